@@ -1,0 +1,63 @@
+use std::borrow::Cow;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// A setting or policy that n0 will not start with. The message names the key.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("`{key}`: {problem}")]
+pub struct ConfigError {
+    key: String,
+    problem: String,
+}
+
+impl ConfigError {
+    /// `key` is the setting at fault, such as `rules.orders.hide`; `problem` says what to change.
+    pub fn new(key: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { key: key.into(), problem: problem.into() }
+    }
+
+    /// Puts the key under `parent`, as `parent.key`.
+    #[must_use]
+    pub fn within(self, parent: &str) -> Self {
+        Self { key: format!("{parent}.{}", self.key), ..self }
+    }
+
+    /// The setting at fault.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+}
+
+/// A failure for the operator to read, with its cause. A model gets a [`Rejection`](crate::Rejection) instead.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Kind);
+
+#[derive(Debug, thiserror::Error)]
+enum Kind {
+    #[error(transparent)]
+    Config(ConfigError),
+    #[error("{what}")]
+    Failed { what: Cow<'static, str>, source: Cause },
+}
+
+impl Error {
+    /// `what` says what could not be done. Neither it nor the cause may hold a credential or an address.
+    pub fn new(what: impl Into<Cow<'static, str>>, cause: impl Into<Cause>) -> Self {
+        Self(Kind::Failed { what: what.into(), source: cause.into() })
+    }
+
+    /// The wrong setting, if that is the cause. Trying again will not help then.
+    pub fn as_config(&self) -> Option<&ConfigError> {
+        match &self.0 {
+            Kind::Config(error) => Some(error),
+            Kind::Failed { .. } => None,
+        }
+    }
+}
+
+impl From<ConfigError> for Error {
+    fn from(error: ConfigError) -> Self {
+        Self(Kind::Config(error))
+    }
+}

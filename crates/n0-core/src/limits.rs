@@ -1,0 +1,84 @@
+use serde::Deserialize;
+
+use crate::ConfigError;
+
+/// The numbers that bound one query and its answer. `docs/settings.md` gives the reason for each default.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Rows in a page.
+    pub page_rows: usize,
+    /// Characters in a reply, notices included.
+    pub reply_chars: usize,
+    /// Characters in a cell, unless the call asks for another number.
+    pub cell_chars: usize,
+    /// The most characters in a cell that a call may ask for.
+    pub max_cell_chars: usize,
+    /// The largest outermost `LIMIT`.
+    pub max_rows: usize,
+    /// Bytes in one stored result. Rows past it are left out, and the last page says so.
+    pub result_bytes: usize,
+    /// The highest plan cost, in the engine's own units. `None` is the engine's default: 500,000 for PostgreSQL.
+    pub max_cost: Option<f64>,
+    /// How long a statement may run.
+    pub statement_timeout_ms: u64,
+    /// How long a transaction may sit idle.
+    pub idle_in_transaction_ms: u64,
+    /// Bytes of SQL text.
+    pub sql_bytes: usize,
+    /// Bytes in all of a call's parameters.
+    pub param_bytes: usize,
+    /// Whether `SELECT *` with no `LIMIT` is refused. By default it gets one page.
+    pub refuse_star_without_limit: bool,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            page_rows: 200,
+            reply_chars: 40_000,
+            cell_chars: 120,
+            max_cell_chars: 30_000,
+            max_rows: 10_000,
+            result_bytes: 8 << 20,
+            max_cost: None,
+            statement_timeout_ms: 10_000,
+            idle_in_transaction_ms: 15_000,
+            sql_bytes: 64 << 10,
+            param_bytes: 256 << 10,
+            refuse_star_without_limit: false,
+        }
+    }
+}
+
+impl Limits {
+    /// Refuses numbers that would switch a guard off or leave no room for an answer.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        const MOST: u64 = i32::MAX as u64 - 1;
+        let floors = [
+            ("page_rows", self.page_rows as u64, 1),
+            ("reply_chars", self.reply_chars as u64, 1_000),
+            ("cell_chars", self.cell_chars as u64, 1),
+            ("max_cell_chars", self.max_cell_chars as u64, self.cell_chars as u64),
+            ("max_rows", self.max_rows as u64, 1),
+            ("result_bytes", self.result_bytes as u64, 1_000),
+            ("statement_timeout_ms", self.statement_timeout_ms, 1),
+            ("idle_in_transaction_ms", self.idle_in_transaction_ms, 1),
+            ("sql_bytes", self.sql_bytes as u64, 1),
+            ("param_bytes", self.param_bytes as u64, 0),
+        ];
+        for (key, value, least) in floors {
+            if !(least..=MOST).contains(&value) {
+                let problem = format!("must be from {least} to {MOST}, not {value}");
+                return Err(ConfigError::new(format!("limits.{key}"), problem));
+            }
+        }
+        match self.max_cost {
+            Some(cost) if !(cost > 0.0 && cost.is_finite()) => {
+                Err(ConfigError::new("limits.max_cost", format!("must be a number above 0, not {cost}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! An n0 gateway over MCP and REST.

@@ -1,0 +1,1 @@
+//! Connection budgets, the cost guard and guarded execution.

@@ -1,0 +1,1 @@
+//! Checks SQL against a catalog and a policy.
