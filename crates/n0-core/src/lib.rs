@@ -3,10 +3,14 @@
 pub mod catalog;
 mod dialect;
 mod error;
+#[cfg(feature = "gateway")]
+pub mod gateway;
 mod limits;
 mod principal;
 mod query;
 mod rejection;
+mod rows;
+mod schema;
 mod suggest;
 
 pub use catalog::{Catalog, Name};
@@ -16,4 +20,6 @@ pub use limits::Limits;
 pub use principal::Principal;
 pub use query::{Param, Query};
 pub use rejection::{Code, Rejection};
+pub use rows::{Answer, Cell, Cut, Field, Pager, Rows};
+pub use schema::SchemaRequest;
 pub use suggest::nearest;

@@ -1,0 +1,250 @@
+//! A page as text: a header, a line of tab-separated cells for each row, and notices.
+//!
+//! Only a notice starts with `--`. A cell that could be read as anything but itself is written as a JSON string.
+
+use std::collections::HashMap;
+use std::fmt::{self, Write};
+use std::slice;
+
+use super::{Cell, Field, Rows};
+
+/// Room kept on every page for its notices, and for the line on which a gateway names the job.
+pub(super) const NOTICE_CHARS: usize = 450;
+
+const CUT_MARK: &str = "…[";
+
+impl fmt::Display for Rows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        self.write(&mut text)?;
+        f.write_str(&text)
+    }
+}
+
+impl Rows {
+    /// Appends the page's text.
+    pub(crate) fn write(&self, out: &mut String) -> fmt::Result {
+        out.reserve(self.cells.text.len() + self.cells.ends.len() * 2 + 200);
+        let shared = Shared::find(self);
+        let shown = || self.columns.iter().zip(&shared).filter(|(_, shared)| !matches!(shared, Shared::Value(_)));
+        let mut quoted = write_header(out, shown().map(|(field, _)| field))?;
+        for (field, shared) in self.columns.iter().zip(&shared) {
+            quoted |= shared.write(out, field)?;
+        }
+        let mut cuts = self.cuts().iter().peekable();
+        for (row, cells) in self.iter().enumerate().filter(|(_, cells)| cells.len() > 0) {
+            for (column, (text, shared)) in cells.zip(&shared).enumerate() {
+                let full_length = cuts.next_if(|cut| (cut.row, cut.column) == (row, column)).map(|cut| cut.length);
+                let text = match shared {
+                    Shared::Nothing => text,
+                    Shared::Ending(ending) => text.map(|text| &text[..text.len() - ending.len()]),
+                    Shared::Value(_) => continue,
+                };
+                quoted |= write_cell(out, text.map(|text| Cell { text, full_length }))?;
+                out.push('\t');
+            }
+            out.pop();
+            out.push('\n');
+        }
+        if quoted {
+            out.push_str("-- A cell in double quotes is a JSON string.\n");
+        }
+        if !self.cuts().is_empty() {
+            out.push_str("-- …[N chars] marks a cut cell. To read more, select fewer and raise max_cell_chars.\n");
+        }
+        self.write_count(out)
+    }
+
+    fn write_count(&self, out: &mut String) -> fmt::Result {
+        let Self { page, pages, more, .. } = *self;
+        write!(out, "-- {} row{}", self.len(), if self.len() == 1 { "" } else { "s" })?;
+        if pages > 1 {
+            write!(out, ", page {page} of {pages}")?;
+        }
+        match more {
+            false => Ok(()),
+            true if page < pages => write!(out, ". For more, call get_query_result with page={}.", page + 1),
+            true if pages > 1 => out.write_str(
+                ". More rows matched than can be stored: select fewer columns, or query on from the last row's key.",
+            ),
+            true => out.write_str(". More rows matched: filter, aggregate, or add a larger LIMIT to get pages."),
+        }
+    }
+}
+
+/// What all of a column's cells on one page have in common. It is said once, below the header.
+enum Shared<'a> {
+    Nothing,
+    /// The whole value. The column is left out of the rows.
+    Value(Option<&'a str>),
+    /// The zero seconds and the zone of timestamps. What is left of each still reads as a time.
+    Ending(&'a str),
+}
+
+impl<'a> Shared<'a> {
+    /// With this many rows, a notice is always shorter than what it saves, so a page still fits its reply.
+    const LEAST_ROWS: usize = 50;
+
+    fn find(rows: &'a Rows) -> Vec<Self> {
+        let width = rows.columns.len();
+        let mut shared: Vec<_> = (0..width).map(|_| Self::Nothing).collect();
+        if rows.len() < Self::LEAST_ROWS {
+            return shared;
+        }
+        // A notice must name one column, and a cut cell may differ from its like further on.
+        let mut barred = vec![false; width];
+        rows.cuts().iter().filter(|cut| cut.column < width).for_each(|cut| barred[cut.column] = true);
+        let mut names = HashMap::with_capacity(width);
+        for (column, field) in rows.columns.iter().enumerate() {
+            barred[column] |= header_chars(slice::from_ref(field)) > Self::LEAST_ROWS;
+            if let Some(twin) = names.insert(&field.name, column) {
+                (barred[column], barred[twin]) = (true, true);
+            }
+        }
+        let mut left = width;
+        for column in (0..width).rev().filter(|column| !barred[*column]) {
+            let cells = (0..rows.len()).map(|row| rows.cells.get(row * width + column));
+            let first = rows.cells.get(column);
+            if left > 1 && cells.clone().all(|cell| cell == first) {
+                left -= 1;
+                shared[column] = Self::Value(first);
+            } else if let Some(ending) = Self::ending(cells.flatten()) {
+                shared[column] = Self::Ending(ending);
+            }
+        }
+        shared
+    }
+
+    fn ending(mut cells: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+        let after_minutes = |text: &'a str| {
+            let (start, rest) = text.split_at_checked(16)?;
+            let like = |(byte, shape): (u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == *shape };
+            start.bytes().zip(b"0000-00-00 00:00").all(like).then_some(rest)
+        };
+        let first = after_minutes(cells.next()?)?;
+        let zone = &first[first.find(['+', '-']).unwrap_or(first.len())..];
+        let (mut whole, mut count) = (first.strip_suffix(zone) == Some(":00"), 1);
+        for cell in cells {
+            let rest = after_minutes(cell).filter(|rest| rest.ends_with(zone))?;
+            whole &= rest == first;
+            count += 1;
+        }
+        let ending = if whole { first } else { zone };
+        let plain = ending.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'+' | b'-'));
+        (plain && ending.len() >= 3 && count >= Self::LEAST_ROWS).then_some(ending)
+    }
+
+    fn write(&self, out: &mut String, field: &Field) -> Result<bool, fmt::Error> {
+        let (before, between, cell) = match *self {
+            Self::Nothing => return Ok(false),
+            Self::Value(value) => ("-- Every row also has ", " = ", value),
+            Self::Ending(ending) => ("-- Every ", " is shown without its ending ", Some(ending)),
+        };
+        out.push_str(before);
+        let mut quoted = write_field(out, field)?;
+        out.push_str(between);
+        quoted |= write_cell(out, cell.map(Cell::from))?;
+        out.push('\n');
+        Ok(quoted)
+    }
+}
+
+pub(super) fn header_chars(columns: &[Field]) -> usize {
+    count(|out| write_header(out, columns.iter()))
+}
+
+pub(super) fn cell_chars(cell: Option<Cell<'_>>) -> usize {
+    count(|out| write_cell(out, cell))
+}
+
+// Each of these returns whether it used quotes.
+
+fn write_header<'a>(out: &mut impl Write, fields: impl Iterator<Item = &'a Field>) -> Result<bool, fmt::Error> {
+    let (mut quoted, mut separator) = (false, "");
+    for field in fields {
+        out.write_str(separator)?;
+        quoted |= write_field(out, field)?;
+        separator = "\t";
+    }
+    out.write_str(if separator.is_empty() { "-- No columns.\n" } else { "\n" })?;
+    Ok(quoted)
+}
+
+fn write_field(out: &mut impl Write, field: &Field) -> Result<bool, fmt::Error> {
+    let quoted = write_cell(out, Some(field.name.as_str().into()))?;
+    if let Some(type_name) = &field.type_name {
+        out.write_str("::")?;
+        write_line(out, type_name)?;
+    }
+    Ok(quoted)
+}
+
+fn write_cell(out: &mut impl Write, cell: Option<Cell<'_>>) -> Result<bool, fmt::Error> {
+    let Some(Cell { text, full_length }) = cell else { return out.write_str("NULL").map(|()| false) };
+    let quoted = needs_quotes(text);
+    if quoted {
+        write_quoted(out, text)?;
+    } else {
+        out.write_str(text)?;
+    }
+    if let Some(length) = full_length {
+        write!(out, "{CUT_MARK}{length} chars]")?;
+    }
+    Ok(quoted)
+}
+
+fn needs_quotes(text: &str) -> bool {
+    let printable = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    matches!(text, "" | "NULL")
+        || text.starts_with(|first: char| first == '"' || first.is_whitespace())
+        || text.starts_with("--")
+        || text.ends_with(char::is_whitespace)
+        || (!printable && (text.contains(is_unseen) || text.contains(CUT_MARK)))
+}
+
+fn write_quoted(out: &mut impl Write, text: &str) -> fmt::Result {
+    out.write_char('"')?;
+    for part in text.split_inclusive(['"', '\\']) {
+        let plain = part.strip_suffix(['"', '\\']).unwrap_or(part);
+        write_line(out, plain)?;
+        if plain.len() < part.len() {
+            write!(out, "\\{}", &part[plain.len()..])?;
+        }
+    }
+    out.write_char('"')
+}
+
+/// Writes text on one line, with JSON's escapes for the characters that would break it or not show.
+pub(crate) fn write_line(out: &mut impl Write, text: &str) -> fmt::Result {
+    for part in text.split_inclusive(is_unseen) {
+        let plain = part.strip_suffix(is_unseen).unwrap_or(part);
+        out.write_str(plain)?;
+        match part[plain.len()..].chars().next() {
+            None => {}
+            Some('\n') => out.write_str("\\n")?,
+            Some('\r') => out.write_str("\\r")?,
+            Some('\t') => out.write_str("\\t")?,
+            Some(other) => write!(out, "\\u{:04x}", u32::from(other))?,
+        }
+    }
+    Ok(())
+}
+
+/// Controls, line and paragraph separators, marks that reorder text, and spaces of no width.
+pub(crate) fn is_unseen(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+}
+
+fn count(write: impl FnOnce(&mut Counter) -> Result<bool, fmt::Error>) -> usize {
+    let mut counter = Counter(0);
+    write(&mut counter).map_or(usize::MAX, |_| counter.0)
+}
+
+struct Counter(usize);
+
+impl Write for Counter {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0 += text.chars().count();
+        Ok(())
+    }
+}
