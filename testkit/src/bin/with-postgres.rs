@@ -1,0 +1,19 @@
+//! `with-postgres COMMAND...` runs a command with a throwaway server's URL in `POSTGRES_URL`.
+
+use std::process::{Command, ExitCode};
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let Some((program, arguments)) = arguments.split_first() else {
+        eprintln!("usage: with-postgres COMMAND...");
+        return ExitCode::from(2);
+    };
+    let server = n0_testkit::Postgres::start();
+    match Command::new(program).args(arguments).env("POSTGRES_URL", server.url("postgres")).status() {
+        Ok(status) => status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from),
+        Err(error) => {
+            eprintln!("cannot run {}: {error}", program.display());
+            ExitCode::from(127)
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Real throwaway servers for tests, examples and benchmarks.
+//!
+//! ```
+//! let postgres = n0_testkit::postgres();
+//! let url = postgres.database("create table pets (name text); insert into pets values ('Rex')");
+//! assert_eq!(postgres.psql(&url, "select name from pets"), "Rex");
+//! ```
+//!
+//! Programs are downloaded on first use into `/var/tmp/n0-testkit-UID`, or into `N0_TESTKIT_DIR` if that is set. It
+//! takes Python 3 with pip, and no root. No server outlives the process that started it, however that process ends.
+//!
+//! Every call blocks, and panics with the cause when it fails.
+
+#![expect(clippy::panic, reason = "a fixture that cannot be set up fails the test")]
+
+mod install;
+mod postgres;
+mod process;
+mod scratch;
+
+use std::fmt::Display;
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::time::{Duration, Instant};
+
+pub use install::{cache_dir, program, python};
+pub use postgres::{Postgres, PostgresBuilder, postgres};
+pub use process::Process;
+pub use scratch::Scratch;
+
+/// Creates the shop: two tenants in shared tables. All that tenant `acme` must never see holds the word `CANARY`.
+pub const SHOP_SQL: &str = include_str!("../fixtures/shop/full.sql");
+/// Reduces a copy of the shop to what [`SHOP_TOML`] lets tenant `acme` see.
+pub const REDUCE_SQL: &str = include_str!("../fixtures/shop/reduce.sql");
+/// The `gateway` example's settings for the shop.
+pub const SHOP_TOML: &str = include_str!("../fixtures/shop/n0.toml");
+/// Model-labelled queries on the shop, one JSON object a line.
+pub const SHOP_CASES: &str = include_str!("../fixtures/shop/cases.jsonl");
+/// Creates a database of unusual types, names and schemas.
+pub const ODD_SQL: &str = include_str!("../fixtures/odd/full.sql");
+/// The `gateway` example's settings for [`ODD_SQL`].
+pub const ODD_TOML: &str = include_str!("../fixtures/odd/n0.toml");
+/// Model-labelled queries on [`ODD_SQL`], one JSON object a line.
+pub const ODD_CASES: &str = include_str!("../fixtures/odd/cases.jsonl");
+
+/// A loopback TCP port that nothing listens on, and that no other call, in any process, gets while this process lives.
+pub fn free_port() -> u16 {
+    // Below the ephemeral range, so that no outgoing connection takes the port while its server is down.
+    let ports = (20_000..32_000).cycle().skip(std::process::id() as usize * 61 % 12_000).take(12_000);
+    for port in ports {
+        // The UDP port of the same number is the reservation.
+        if let Ok(reservation) = UdpSocket::bind((Ipv4Addr::LOCALHOST, port))
+            && TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()
+        {
+            std::mem::forget(reservation);
+            return port;
+        }
+    }
+    panic!("no loopback port is free")
+}
+
+/// Polls until `done`, and panics if that takes two minutes. `what` completes "waiting for".
+#[track_caller]
+pub fn wait_for(what: &str, mut done: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !done() {
+        assert!(Instant::now() < deadline, "timed out waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+trait OrFail<T> {
+    /// The value, or a panic that says "cannot `what`" and why.
+    fn or_fail(self, what: impl Display) -> T;
+}
+
+impl<T, E: Display> OrFail<T> for Result<T, E> {
+    #[track_caller]
+    fn or_fail(self, what: impl Display) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => panic!("cannot {what}: {error}"),
+        }
+    }
+}

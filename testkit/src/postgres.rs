@@ -1,0 +1,229 @@
+//! PostgreSQL 18 with contrib and pgvector.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
+
+use crate::{OrFail, Process, REDUCE_SQL, SHOP_SQL, Scratch, free_port, program};
+
+/// The server that all tests of this process share. Roles are shared too, so give each a name of its own.
+pub fn postgres() -> &'static Postgres {
+    static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::start);
+    &SHARED
+}
+
+/// A throwaway server on loopback, in UTF-8 and UTC. Unless [`PostgresBuilder::hba`] says otherwise it trusts every
+/// role; the superuser is `postgres`.
+#[derive(Debug)]
+pub struct Postgres {
+    // Declared before `dir`, so that the server stops before its files go.
+    process: Mutex<Option<Process>>,
+    dir: Scratch,
+    port: u16,
+    settings: Vec<String>,
+    databases: AtomicUsize,
+    shop: Once,
+    reduced_shop: Once,
+}
+
+impl Postgres {
+    /// Starts a private server.
+    pub fn start() -> Self {
+        Self::builder().start()
+    }
+
+    /// For a private server with other settings.
+    pub fn builder() -> PostgresBuilder {
+        PostgresBuilder::default()
+    }
+
+    /// Its TCP port, which a restart keeps.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// The superuser's URL for a database.
+    pub fn url(&self, database: &str) -> String {
+        self.url_as("postgres", database)
+    }
+
+    /// The URL for `user` or `user:password`. Here and in [`psql`](Self::psql), `database` is a name or a URL.
+    pub fn url_as(&self, user: &str, database: &str) -> String {
+        format!("postgresql://{user}@127.0.0.1:{}/{}", self.port, name_of(database))
+    }
+
+    /// The folder of its Unix socket and, with TLS, of `ca.crt`, `server.crt` and `server.key`.
+    pub fn dir(&self) -> &std::path::Path {
+        self.dir.path()
+    }
+
+    /// The PEM certificate of the authority that signed the server's, if it was built with TLS.
+    pub fn ca_file(&self) -> PathBuf {
+        self.dir().join("ca.crt")
+    }
+
+    /// Creates a database, runs `script` in it, and returns its URL.
+    #[track_caller]
+    pub fn database(&self, script: &str) -> String {
+        let name = format!("test_{}", self.databases.fetch_add(1, Ordering::Relaxed));
+        self.create(&name, &[script]);
+        self.url(&name)
+    }
+
+    /// The URL of the database `shop`, which is loaded once. Callers share it, and must not change it.
+    pub fn shop(&self) -> String {
+        self.shop.call_once(|| self.create("shop", &[SHOP_SQL]));
+        self.url("shop")
+    }
+
+    /// The same for the shop as tenant `acme` may see it.
+    pub fn reduced_shop(&self) -> String {
+        self.reduced_shop.call_once(|| self.create("reduced_shop", &[SHOP_SQL, REDUCE_SQL]));
+        self.url("reduced_shop")
+    }
+
+    /// Runs a script as the superuser and returns its rows, one a line, with `|` between cells. An error panics.
+    #[track_caller]
+    pub fn psql(&self, database: &str, script: &str) -> String {
+        self.try_psql(database, script).or_fail("run SQL")
+    }
+
+    /// The same, with psql's message in place of a panic.
+    pub fn try_psql(&self, database: &str, script: &str) -> Result<String, String> {
+        let mut psql = Command::new(program("psql"));
+        psql.env_clear().env("PGCLIENTENCODING", "UTF8").args(["-XAtq", "-vON_ERROR_STOP=1", "-Upostgres", "-h"]);
+        psql.arg(self.dir()).args(["-p", &self.port.to_string(), "-d", name_of(database)]);
+        run(&mut psql, script)
+    }
+
+    /// What the server has logged since it last started.
+    pub fn log(&self) -> String {
+        self.process().as_ref().map(Process::log).unwrap_or_default()
+    }
+
+    /// Ends every session and stops the server, keeping its data.
+    pub fn stop(&self) {
+        if let Some(mut process) = self.process().take() {
+            process.signal("INT");
+            process.wait();
+        }
+    }
+
+    /// Stops the server if it runs, and starts it again.
+    pub fn restart(&self) {
+        self.stop();
+        let mut command = Command::new(program("postgres"));
+        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &self.port.to_string(), "-k"]).arg(self.dir());
+        command.args(DEFAULTS.into_iter().chain(self.settings.iter().map(String::as_str)).flat_map(|s| ["-c", s]));
+        let mut process = Process::supervise(self.as_server("/bin/sh".into()), &command, "QUIT");
+        let pid_file = self.dir().join("data/postmaster.pid");
+        let ready = |text: String| text.lines().any(|line| line.trim_end() == "ready");
+        process.wait_until(|_| std::fs::read_to_string(&pid_file).is_ok_and(ready));
+        *self.process() = Some(process);
+    }
+
+    #[track_caller]
+    fn create(&self, name: &str, scripts: &[&str]) {
+        self.psql("postgres", &format!("create database {name} template template0"));
+        for script in scripts {
+            self.psql(name, script);
+        }
+    }
+
+    fn process(&self) -> MutexGuard<'_, Option<Process>> {
+        self.process.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The user's `PG*` and locale variables are not meant for this server.
+    fn as_server(&self, program: PathBuf) -> Command {
+        let mut command = self.dir.command(program);
+        command.env_clear().env("PATH", "/usr/bin:/bin").env("LC_ALL", "C").env("TZ", "UTC");
+        command
+    }
+
+    fn set_up(&self, name: &str, arguments: &str) {
+        run(self.as_server(program(name)).args(arguments.split_whitespace()), "").or_fail(format_args!("run {name}"));
+    }
+}
+
+/// The settings of a private [`Postgres`].
+#[derive(Debug, Default)]
+#[must_use]
+pub struct PostgresBuilder {
+    settings: Vec<String>,
+    hba: Option<String>,
+    tls: bool,
+}
+
+impl PostgresBuilder {
+    /// Sets a server parameter, such as `max_connections`.
+    pub fn setting(mut self, name: &str, value: impl std::fmt::Display) -> Self {
+        self.settings.push(format!("{name}={value}"));
+        self
+    }
+
+    /// The lines of `pg_hba.conf` for TCP, such as `hostssl all all 127.0.0.1/32 scram-sha-256`. The Unix socket, which
+    /// [`Postgres::psql`] uses, stays trusted.
+    pub fn hba(mut self, lines: &str) -> Self {
+        self.hba = Some(lines.into());
+        self
+    }
+
+    /// Offers TLS, with a certificate for `localhost` alone (not `127.0.0.1`) from [`Postgres::ca_file`].
+    pub fn tls(mut self) -> Self {
+        self.tls = true;
+        self
+    }
+
+    /// Starts the server, and waits until it accepts connections.
+    pub fn start(self) -> Postgres {
+        let mut server = Postgres {
+            process: Mutex::default(),
+            dir: Scratch::new(),
+            port: free_port(),
+            settings: self.settings,
+            databases: AtomicUsize::new(1),
+            shop: Once::new(),
+            reduced_shop: Once::new(),
+        };
+        server.set_up("initdb", "-D data -U postgres -A trust -E UTF8 --locale C.UTF-8 --no-sync");
+        if let Some(lines) = self.hba {
+            server.dir.write("data/pg_hba.conf", format!("local all all trust\n{lines}\n"));
+        }
+        if self.tls {
+            let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 30";
+            server.set_up("openssl", &format!("{request} -subj /CN=n0-testkit -keyout ca.key -out ca.crt"));
+            let leaf = "-subj /CN=localhost -CA ca.crt -CAkey ca.key -keyout server.key -out server.crt \
+                        -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
+            server.set_up("openssl", &format!("{request} {leaf}"));
+            server
+                .settings
+                .extend(["ssl=on", "ssl_cert_file=../server.crt", "ssl_key_file=../server.key"].map(Into::into));
+        }
+        server.restart();
+        server
+    }
+}
+
+/// The data is thrown away, so nothing waits for the disk.
+const DEFAULTS: [&str; 4] = ["fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=300"];
+
+fn name_of(database: &str) -> &str {
+    let path = database.split('?').next().unwrap_or(database);
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The command's stdout without its last line end, or its stderr if it fails.
+fn run(command: &mut Command, input: &str) -> Result<String, String> {
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = child.map_err(|error| error.to_string())?;
+    let stdin = child.stdin.take();
+    let output = std::thread::scope(|scope| {
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+        child.wait_with_output().map_err(|error| error.to_string())
+    })?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}

@@ -1,0 +1,113 @@
+//! A server that cannot outlive the process that started it.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::net::{Ipv4Addr, TcpStream};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use crate::{OrFail, Scratch, wait_for};
+
+/// A running program. It is stopped when this is dropped or the process ends, even by `SIGKILL`.
+///
+/// ```
+/// use n0_testkit::{Process, Scratch, free_port, program};
+///
+/// let (dir, port) = (Scratch::new(), free_port());
+/// let mut command = dir.command(program("nats-server"));
+/// command.args(["--addr", "127.0.0.1", "--port", &port.to_string(), "--jetstream", "--store_dir", "."]);
+/// let mut nats = Process::spawn_in(&dir, &command);
+/// nats.wait_for_port(port);
+/// ```
+#[derive(Debug)]
+pub struct Process {
+    supervisor: Child,
+    pid: u32,
+    log: PathBuf,
+    _logs: Scratch,
+}
+
+impl Process {
+    /// Starts the command's program, with its arguments, environment and folder, as the current user.
+    pub fn spawn(command: &Command) -> Self {
+        Self::supervise(Command::new("sh"), command, "TERM")
+    }
+
+    /// The same, in `dir` and under the account that owns it, which is never root.
+    pub fn spawn_in(dir: &Scratch, command: &Command) -> Self {
+        Self::supervise(dir.command("/bin/sh"), command, "TERM")
+    }
+
+    /// The program's process id.
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// All that it has written to stdout and stderr.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).or_fail("read a server's log")).into_owned()
+    }
+
+    /// Sends it a signal, by name: `TERM`, `KILL`, `STOP`, `CONT`, `HUP`.
+    pub fn signal(&self, name: &str) {
+        let status = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.pid.to_string()]).status();
+        assert!(status.or_fail("run sh").success(), "cannot send {name} to process {}", self.pid);
+    }
+
+    /// How it ended, if it has. Death by a signal reads as 128 plus the signal's number.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.supervisor.try_wait().or_fail("wait for a server")
+    }
+
+    /// Waits until it ends by itself.
+    pub fn wait(&mut self) -> ExitStatus {
+        wait_for("a process to end", || self.status().is_some());
+        self.supervisor.wait().or_fail("wait for a server")
+    }
+
+    /// Waits until `ready`. Panics with the log if the program ends first.
+    #[track_caller]
+    pub fn wait_until(&mut self, mut ready: impl FnMut(&Self) -> bool) {
+        wait_for("a server to start", || {
+            let ended = self.status();
+            ready(self) || ended.is_some_and(|status| panic!("the server ended ({status}):\n{}", self.log()))
+        });
+    }
+
+    /// Waits until a loopback port accepts connections.
+    #[track_caller]
+    pub fn wait_for_port(&mut self, port: u16) {
+        self.wait_until(|_| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok());
+    }
+
+    pub(crate) fn supervise(mut shell: Command, command: &Command, stop_signal: &str) -> Self {
+        shell.args(["-c", include_str!("supervise.sh"), stop_signal]);
+        shell.arg(command.get_program()).args(command.get_args());
+        for (name, value) in command.get_envs() {
+            match value {
+                Some(value) => shell.env(name, value),
+                None => shell.env_remove(name),
+            };
+        }
+        if let Some(dir) = command.get_current_dir() {
+            shell.current_dir(dir);
+        }
+        let logs = Scratch::new();
+        let log = logs.write("log", "");
+        shell.stderr(File::options().append(true).open(&log).or_fail("open a log"));
+        // In a group of its own, the supervisor survives a signal to ours, and then cleans up.
+        let mut supervisor =
+            shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().or_fail("run sh");
+        let line = supervisor.stdout.take().and_then(|stdout| BufReader::new(stdout).lines().next()?.ok());
+        let pid = line.unwrap_or_default().parse().or_fail("start a server");
+        Self { supervisor, pid, log, _logs: logs }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Waiting closes the supervisor's input.
+        let _ = self.supervisor.wait();
+    }
+}
