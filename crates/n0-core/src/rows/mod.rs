@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 pub use pager::{Cell, Pager};
 use serde::{Deserialize, Serialize};
+pub(crate) use text::write_line;
+
+use crate::{Code, Rejection};
 
 /// A query's whole result: one page or more. `Display` shows the first.
 #[derive(Debug, Clone, PartialEq)]
@@ -179,5 +182,13 @@ impl Cells {
 
     fn bytes(&self) -> usize {
         self.text.len() + size_of_val(&*self.ends) + size_of_val(&*self.cuts)
+    }
+}
+
+impl Rejection {
+    pub(crate) fn unknown_page(page: usize, pages: usize) -> Self {
+        let fix =
+            if pages == 1 { "There is only page 1.".into() } else { format!("Ask for a page from 1 to {pages}.") };
+        Self::new(Code::UnknownPage, format!("No page {page}. {fix}"))
     }
 }

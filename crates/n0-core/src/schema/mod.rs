@@ -1,15 +1,133 @@
 //! Schema text: what a catalog holds, in few tokens.
 
+mod select;
+mod text;
+
+use std::fmt::Write;
+
+use select::{Choice, Listing};
 use serde::{Deserialize, Serialize};
+use text::Speller;
+
+use crate::catalog::Table;
+use crate::rows::write_line;
+use crate::{Catalog, Dialect, Limits, Rejection};
+
+/// Room kept on every page for its first line and its notices.
+const NOTICE_CHARS: usize = 450;
 
 /// The part of a schema to show. The default is all of it.
+///
+/// ```
+/// use n0_core::catalog::{Column, Table};
+/// use n0_core::{Catalog, Dialect, Limits, SchemaRequest};
+///
+/// let notes = Table::new("public", "notes", [Column::new("id", "integer"), Column::new("Body", "text")]);
+/// let text = SchemaRequest::default().render(&Catalog::new([notes]), Dialect::Postgres, &Limits::default())?;
+/// assert!(text.ends_with(r#"notes(id int?, "Body" text?)"#));
+/// # Ok::<(), n0_core::Rejection>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SchemaRequest {
     /// Show these tables in full: SQL names, or patterns such as `sales.*`.
     pub tables: Vec<String>,
-    /// Show the tables whose names, columns or comments hold these words.
+    /// Show the tables whose names, columns or comments hold these words, best match first.
     pub search: Option<String>,
     /// The page, from 1.
     pub page: Option<usize>,
+}
+
+impl SchemaRequest {
+    /// One page of schema text, of at most `limits.reply_chars` characters. Pass only what the reader may see.
+    ///
+    /// A whole schema that does not fit on one page comes as the names of its tables.
+    pub fn render(&self, catalog: &Catalog, dialect: Dialect, limits: &Limits) -> Result<String, Rejection> {
+        let listing = Listing::new(catalog, dialect);
+        let speller = Speller::new(&listing);
+        let room = limits.reply_chars.saturating_sub(NOTICE_CHARS).max(NOTICE_CHARS);
+        let wanted = self.page.unwrap_or(1);
+        let Choice { tables, whole } = listing.choose(self)?;
+
+        let mut book = Book::new(room, wanted);
+        let fits = speller.tables(&tables).all(|line| {
+            book.push(&line);
+            !whole || book.pages == 1
+        });
+        let mut text = String::from("-- ");
+        let server = if catalog.server.is_empty() { dialect.to_string() } else { catalog.server.clone() };
+        _ = write_line(&mut text, &server.chars().take(80).collect::<String>());
+        if tables.is_empty() {
+            text.push_str(if whole {
+                "\n-- No tables."
+            } else {
+                "\n-- No table matches. Leave out `search` to list all."
+            });
+        } else if fits {
+            text.push_str("; ? marks nullable, -> a foreign key");
+        } else {
+            _ = write!(text, "; {} tables, so only their names. For columns, pass `tables` or `search`.", tables.len());
+            book = Book::new(room, wanted);
+            names(&speller, &tables).for_each(|line| book.push(&line));
+        }
+        book.finish(text)
+    }
+}
+
+/// One line for each schema, with the names of its tables.
+fn names<'a>(speller: &'a Speller<'_>, tables: &'a [&Table]) -> impl Iterator<Item = String> + 'a {
+    // Lines stay short, so that a page that starts in the middle of a schema still says which it is.
+    let lines = tables.chunk_by(|a, b| a.name.schema == b.name.schema).flat_map(|tables| tables.chunks(50));
+    lines.map(|tables| speller.names(tables))
+}
+
+/// Lays lines out in pages, and keeps the one that is wanted.
+struct Book {
+    room: usize,
+    wanted: usize,
+    pages: usize,
+    used: usize,
+    text: String,
+}
+
+impl Book {
+    fn new(room: usize, wanted: usize) -> Self {
+        Self { room, wanted, pages: 1, used: 0, text: String::new() }
+    }
+
+    /// A line that is longer than a page goes on, indented, after its last comma that fits.
+    fn push(&mut self, mut line: &str) {
+        let mut indent = "";
+        while !line.is_empty() {
+            let end = line
+                .char_indices()
+                .nth(self.room - 3)
+                .map_or(line.len(), |(end, _)| line[..end].rfind(", ").map_or(end, |comma| comma + 2));
+            let (part, rest) = line.split_at(end);
+            let chars = 1 + indent.len() + part.chars().count();
+            if self.used + chars > self.room {
+                (self.pages, self.used) = (self.pages + 1, 0);
+            }
+            self.used += chars;
+            if self.pages == self.wanted {
+                self.text.extend(["\n", indent, part]);
+            }
+            (line, indent) = (rest, "  ");
+        }
+    }
+
+    fn finish(self, mut text: String) -> Result<String, Rejection> {
+        let Self { wanted, pages, .. } = self;
+        if !(1..=pages).contains(&wanted) {
+            return Err(Rejection::unknown_page(wanted, pages));
+        }
+        text.push_str(&self.text);
+        if pages > 1 {
+            _ = write!(text, "\n-- Page {wanted} of {pages}.");
+        }
+        if wanted < pages {
+            _ = write!(text, " For more, repeat the call with page={}.", wanted + 1);
+        }
+        Ok(text)
+    }
 }
