@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
+use super::JobState;
 use crate::{Answer, Dialect, Name, Principal, Query, Rejection, SchemaRequest};
 
 /// A guarded database. Every method has a deadline of its own, and dropping its future stops the work.
@@ -63,9 +64,9 @@ impl Progress {
         self.tables.get().map_or(&[], Vec::as_slice)
     }
 
-    /// Whether the call has had a connection.
-    pub fn is_running(&self) -> bool {
-        self.running.load(Ordering::Relaxed)
+    /// `Running` once the call has had a connection, and `Queued` until then.
+    pub fn state(&self) -> JobState {
+        if self.running.load(Ordering::Relaxed) { JobState::Running } else { JobState::Queued }
     }
 
     /// The cost noted.

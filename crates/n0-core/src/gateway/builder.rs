@@ -1,0 +1,122 @@
+//! Putting a gateway together.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::workspace::Routes;
+use super::{AuditSink, Connection, Gateway, Inner, JobStore, MemoryJobs, Shared, Tool, ToolSpec, Worker, Workspace};
+use crate::{ConfigError, nearest};
+
+/// Made by [`Gateway::builder`].
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    connections: Vec<(String, Connection)>,
+    workspaces: Vec<Workspace>,
+    tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
+    store: Option<Arc<dyn JobStore>>,
+    sinks: Vec<Box<dyn AuditSink>>,
+    audit_params: bool,
+}
+
+impl Builder {
+    /// Adds a database. Only the workspaces that name it can use it.
+    pub fn connection(mut self, name: impl Into<String>, connection: impl Into<Connection>) -> Self {
+        self.connections.push((name.into(), connection.into()));
+        self
+    }
+
+    /// Adds a workspace.
+    pub fn workspace(mut self, workspace: Workspace) -> Self {
+        self.workspaces.push(workspace);
+        self
+    }
+
+    /// Adds a tool. Only the workspaces that name it can use it.
+    pub fn tool(mut self, tool: impl Tool) -> Self {
+        self.tools.push((tool.spec(), Arc::new(tool)));
+        self
+    }
+
+    /// Where jobs are kept. The default is [`MemoryJobs`] with the default settings.
+    pub fn jobs(mut self, store: impl JobStore) -> Self {
+        self.store = Some(Arc::new(store));
+        self
+    }
+
+    /// Adds a receiver of audit events.
+    pub fn audit(mut self, sink: impl AuditSink) -> Self {
+        self.sinks.push(Box::new(sink));
+        self
+    }
+
+    /// Whether audit events hold queries' parameters and tools' arguments, which may be personal data. Off by default.
+    pub fn audit_params(mut self, on: bool) -> Self {
+        self.audit_params = on;
+        self
+    }
+
+    /// Refuses a name that is malformed, repeated, or granted but never added. With a shared job store, the gateway
+    /// starts taking jobs for the databases that it reaches.
+    pub fn build(self) -> Result<Gateway, ConfigError> {
+        let store = self.store.unwrap_or_else(|| Arc::new(MemoryJobs::default()));
+        store.settings().validate()?;
+        let connections = self.connections.iter().map(|(name, _)| name.as_str());
+        let tools = self.tools.iter().map(|(spec, _)| spec.name.as_str());
+        check_names("connections", connections.clone())?;
+        check_names("workspaces", self.workspaces.iter().map(|workspace| workspace.name.as_str()))?;
+        check_names("tools", super::builtin::specs().iter().map(|spec| spec.name.as_str()).chain(tools.clone()))?;
+        let (connections, tools) = (connections.collect(), tools.collect());
+        for Workspace { name, connections: granted, tools: granted_tools, .. } in &self.workspaces {
+            check_grants(name, "connections", granted, &connections)?;
+            check_grants(name, "tools", granted_tools, &tools)?;
+        }
+        let remote = self.connections.iter().find(|(_, connection)| connection.source().is_none());
+        if let (Some((name, _)), None) = (remote, store.queue()) {
+            let problem = "is left to workers, so jobs must be in a store that they share, such as NATS";
+            return Err(ConfigError::new(format!("connections.{name}"), problem));
+        }
+
+        let stopped = CancellationToken::new();
+        let shared = Arc::new(Shared {
+            routes: Routes::new(self.workspaces, self.connections.into_iter().collect(), self.tools),
+            sinks: self.sinks,
+            audit_params: self.audit_params,
+            queue_time: Duration::from_millis(store.settings().queue_ms),
+            calls: TaskTracker::new(),
+            draining: stopped.child_token(),
+            stopped: stopped.clone(),
+        });
+        if let Some(queue) = store.queue() {
+            queue.serve(Worker(shared.clone()));
+        }
+        Ok(Gateway(Arc::new(Inner { shared, store, _stop: stopped.drop_guard() })))
+    }
+}
+
+/// Names appear in URLs, in resource URIs and in the subjects of a job queue.
+fn check_names<'a>(kind: &str, names: impl Iterator<Item = &'a str>) -> Result<(), ConfigError> {
+    let mut seen = HashSet::new();
+    for name in names {
+        let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+        let problem = match name.len() {
+            1..=64 if plain && seen.insert(name.to_ascii_lowercase()) => continue,
+            1..=64 if plain => "the name is taken; names must differ by more than letter case",
+            _ => "a name must be 1 to 64 ASCII letters, digits, `_` or `-`",
+        };
+        return Err(ConfigError::new(format!("{kind}.{name}"), problem));
+    }
+    Ok(())
+}
+
+fn check_grants(workspace: &str, kind: &str, granted: &[String], known: &HashSet<&str>) -> Result<(), ConfigError> {
+    let Some(missing) = granted.iter().find(|name| !known.contains(name.as_str())) else { return Ok(()) };
+    let fix = nearest(missing, known.iter().copied());
+    let fix = fix.map_or_else(|| "add it, or take it out here".into(), |name| format!("did you mean `{name}`?"));
+    let problem = format!("`{missing}` is not one of the gateway's {kind}; {fix}");
+    Err(ConfigError::new(format!("workspaces.{workspace}.{kind}"), problem))
+}

@@ -1,0 +1,248 @@
+//! A job, and what its owner is told of it.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::str::FromStr;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Answer, Code, Principal, Query, Rejection, Rows};
+
+/// A query as its caller sent it. Whoever runs it checks it first.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// Its id.
+    pub id: JobId,
+    /// Who submitted it. No other principal can learn that it exists.
+    pub owner: Principal,
+    /// The name of the connection that it runs on.
+    pub connection: String,
+    /// What to run.
+    pub query: Query,
+}
+
+/// A job's id, such as `j5f0c2a9e41d7b386`. It says nothing of other jobs, and is of no use without its owner.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId(u64);
+
+impl JobId {
+    pub(super) fn random() -> Self {
+        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Self(KEY.hash_one(COUNT.fetch_add(1, Ordering::Relaxed)))
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "j{:016x}", self.0)
+    }
+}
+
+impl FromStr for JobId {
+    type Err = Rejection;
+
+    fn from_str(text: &str) -> Result<Self, Rejection> {
+        let digits = text.trim().strip_prefix(['j', 'J']).filter(|digits| digits.len() == 16);
+        digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).map(Self).ok_or_else(unknown_job)
+    }
+}
+
+impl Serialize for JobId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for JobId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// The same words for a job that never was, one that expired, and someone else's.
+pub(super) fn unknown_job() -> Rejection {
+    let message = "No such job, or it has expired. Pass a `job_id` from submit_query, or submit the query again.";
+    Rejection::new(Code::UnknownJob, message)
+}
+
+/// Where a job stands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    /// It waits for a worker or a connection.
+    Queued,
+    /// The database is working on it.
+    Running,
+    /// It has a result.
+    Succeeded {
+        /// The number of rows on all pages.
+        rows: usize,
+        /// The number of pages.
+        pages: usize,
+        /// The page that was asked for, if there is one of that number.
+        page: Option<Rows>,
+    },
+    /// It was rejected or cancelled, or it failed.
+    Stopped(Rejection),
+}
+
+impl JobState {
+    /// The state of a job that has this answer, with the page of that number, from 1.
+    pub fn answered(answer: &Answer, page: Option<usize>) -> Self {
+        let page = page.and_then(|page| answer.pages().get(page.checked_sub(1)?)).cloned();
+        Self::Succeeded { rows: answer.row_count(), pages: answer.pages().len(), page }
+    }
+
+    /// The state of a job that its owner cancelled.
+    pub fn cancelled() -> Self {
+        Self::Stopped(Rejection::new(Code::Cancelled, "The job was cancelled. Submit the query again if you need it."))
+    }
+
+    /// Its name in replies.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Queued => Status::Queued,
+            Self::Running => Status::Running,
+            Self::Succeeded { .. } => Status::Succeeded,
+            Self::Stopped(rejection) => rejection.code().into(),
+        }
+    }
+
+    /// Whether it will never change again.
+    pub fn is_final(&self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// The `status` of a job, and the verdict on any call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    /// Waiting for a worker or a connection.
+    Queued,
+    /// In the database.
+    Running,
+    /// Answered.
+    Succeeded,
+    /// Stopped by its caller, or by a shutdown.
+    Cancelled,
+    /// Refused by n0's own decision.
+    Rejected,
+    /// The database, or something else that it needed, reported an error.
+    Failed,
+}
+
+impl Status {
+    /// Its name in replies.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Cancelled => "cancelled",
+            Self::Rejected => "rejected",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl From<Code> for Status {
+    fn from(code: Code) -> Self {
+        match code {
+            Code::Cancelled => Self::Cancelled,
+            code if code.is_failure() => Self::Failed,
+            _ => Self::Rejected,
+        }
+    }
+}
+
+impl Serialize for Status {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+/// What a caller is told of a job. `Display` is the text for a model, and `Serialize` the JSON of the REST API.
+///
+/// A [`Rejection`] converts into one, for the body of any error reply: `{"status": "rejected", "error": {…}}`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct JobReport {
+    /// The id to ask for it by. A call that ended at once has none if nothing was stored.
+    pub id: Option<JobId>,
+    /// Where it stands.
+    pub state: JobState,
+}
+
+impl JobReport {
+    /// Its status.
+    pub fn status(&self) -> Status {
+        self.state.status()
+    }
+
+    /// The page that came with it.
+    pub fn rows(&self) -> Option<&Rows> {
+        match &self.state {
+            JobState::Succeeded { page, .. } => page.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Why it has no result, if it stopped without one.
+    pub fn error(&self) -> Option<&Rejection> {
+        match &self.state {
+            JobState::Stopped(rejection) => Some(rejection),
+            _ => None,
+        }
+    }
+}
+
+impl From<Rejection> for JobReport {
+    fn from(rejection: Rejection) -> Self {
+        Self { id: None, state: JobState::Stopped(rejection) }
+    }
+}
+
+impl fmt::Display for JobReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("-- ")?;
+        if let Some(id) = self.id {
+            write!(f, "job_id: {id} ")?;
+        }
+        writeln!(f, "status: {}", self.status().as_str())?;
+        match &self.state {
+            JobState::Queued | JobState::Running => f.write_str("-- Not done yet. Call get_query_result shortly."),
+            JobState::Succeeded { page: Some(page), .. } => page.fmt(f),
+            JobState::Succeeded { rows, pages, page: None } => {
+                write!(f, "-- rows: {rows}, pages: {pages}. Call get_query_result to read them.")
+            }
+            JobState::Stopped(rejection) => rejection.fmt(f),
+        }
+    }
+}
+
+impl Serialize for JobReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            job_id: Option<JobId>,
+            status: Status,
+            #[serde(flatten)]
+            page: Option<&'a Rows>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pages: Option<usize>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            row_count: Option<usize>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            error: Option<&'a Rejection>,
+        }
+        let (row_count, pages) = match &self.state {
+            JobState::Succeeded { rows, pages, page } => (Some(*rows), page.is_none().then_some(*pages)),
+            _ => (None, None),
+        };
+        Json { job_id: self.id, status: self.status(), page: self.rows(), pages, row_count, error: self.error() }
+            .serialize(serializer)
+    }
+}

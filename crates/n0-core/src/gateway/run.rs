@@ -1,0 +1,155 @@
+//! A query in flight. It starts in its caller's task, and moves to a job store only if it outlasts the call.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep};
+use tracing::Instrument;
+
+use super::audit::Call;
+use super::builtin::{GET_SCHEMA, SUBMIT_QUERY};
+use super::{Job, Progress, Shared, Source};
+use crate::{Answer, Code, Principal, Rejection, SchemaRequest};
+
+/// The pause before a job asks a busy source again.
+const RETRY: Duration = Duration::from_millis(200);
+
+/// A job that this process is running. Dropping it cancels the query, and writes the job's audit event.
+pub struct Run {
+    attempt: BoxFuture<'static, Option<Result<Answer, Rejection>>>,
+    job: Arc<Job>,
+    /// The job's connection, or why its owner has none of that name.
+    source: Result<Arc<dyn Source>, Rejection>,
+    started: Instant,
+    pub(super) call: Call,
+}
+
+impl Run {
+    pub(super) fn new(mut call: Call, job: Arc<Job>, source: Result<Arc<dyn Source>, Rejection>) -> Self {
+        call.note_job(&job);
+        let attempt = attempt(&call, &job, &source, Duration::ZERO);
+        Self { attempt, job, source, started: Instant::now(), call }
+    }
+
+    /// What is being run.
+    pub fn job(&self) -> &Arc<Job> {
+        &self.job
+    }
+
+    /// How far it has got.
+    pub fn progress(&self) -> &Arc<Progress> {
+        self.call.progress()
+    }
+
+    /// Runs the query to its end, asking again while its source is `busy`. `None` means that a shutdown cut it short.
+    ///
+    /// The query only pauses if this future is dropped. Once it has returned, it must not be called again.
+    pub async fn outcome(&mut self) -> Option<Result<Answer, Rejection>> {
+        loop {
+            match self.attempt().await? {
+                Err(busy) if busy.code() == Code::Busy && self.started.elapsed() < self.call.shared().queue_time => {
+                    self.call.note_result(Err(Code::Cancelled));
+                    self.attempt = attempt(&self.call, &self.job, &self.source, RETRY);
+                }
+                outcome => return Some(outcome),
+            }
+        }
+    }
+
+    /// Notes for the audit event that the job ends with this rejection, whatever its query did.
+    pub fn note_stopped(&mut self, rejection: &Rejection) {
+        self.call.note_result(Err(rejection.code()));
+    }
+
+    /// Cancels the query because of a rejection, which is audited and returned.
+    pub fn refuse(mut self, rejection: Rejection) -> Rejection {
+        self.note_stopped(&rejection);
+        rejection
+    }
+
+    /// One try, with no asking again.
+    pub(super) async fn attempt(&mut self) -> Option<Result<Answer, Rejection>> {
+        let outcome = (&mut self.attempt).await?;
+        if let Ok(answer) = &outcome {
+            self.progress().note_rows(answer.row_count());
+        }
+        Some(self.call.noted(outcome))
+    }
+}
+
+fn attempt(
+    call: &Call,
+    job: &Arc<Job>,
+    source: &Result<Arc<dyn Source>, Rejection>,
+    pause: Duration,
+) -> BoxFuture<'static, Option<Result<Answer, Rejection>>> {
+    let (shared, progress, job, source) = (call.shared().clone(), call.progress().clone(), job.clone(), source.clone());
+    let query = async move {
+        if !pause.is_zero() {
+            sleep(pause).await;
+        }
+        source?.query(&job.owner, &job.query, &progress).await
+    };
+    async move { shared.guard(query).await }.instrument(call.span().clone()).boxed()
+}
+
+/// A gateway's side of a shared queue. It holds each request to this process's own workspaces and policies.
+#[derive(Clone)]
+pub struct Worker(pub(super) Arc<Shared>);
+
+impl Worker {
+    /// The names of the connections that this process can run queries on.
+    pub fn connections(&self) -> impl Iterator<Item = &str> {
+        self.0.routes.sources().map(|(name, _)| name)
+    }
+
+    /// Prepares to run a job that another process accepted.
+    pub fn run(&self, job: Arc<Job>) -> Run {
+        let source = self.source(&job.owner, &job.connection).cloned();
+        Run::new(Call::start(&self.0, SUBMIT_QUERY, &job.owner), job, source)
+    }
+
+    /// Answers another process's request for schema text.
+    pub async fn schema(
+        &self,
+        caller: &Principal,
+        connection: &str,
+        request: &SchemaRequest,
+    ) -> Result<String, Rejection> {
+        let mut call = Call::start(&self.0, GET_SCHEMA, caller);
+        call.note_connection(connection);
+        call.run(async { self.source(caller, connection)?.schema(caller, request).await }).await
+    }
+
+    /// Resolves once the gateway takes no more work.
+    pub async fn draining(&self) {
+        self.0.draining.cancelled().await;
+    }
+
+    fn source(&self, caller: &Principal, connection: &str) -> Result<&Arc<dyn Source>, Rejection> {
+        self.0.routes.connection(caller, Some(connection))?.1.source().ok_or_else(|| {
+            Rejection::new(Code::Internal, "The job reached a worker that cannot run it. Submit the query again.")
+        })
+    }
+}
+
+impl Shared {
+    /// Runs a source's or a tool's code, until a shutdown stops it. A panic there fails only that call.
+    pub(super) async fn guard<T>(
+        &self,
+        work: impl Future<Output = Result<T, Rejection>>,
+    ) -> Option<Result<T, Rejection>> {
+        let outcome = self.stopped.run_until_cancelled(AssertUnwindSafe(work).catch_unwind()).await?;
+        Some(outcome.unwrap_or_else(|_| {
+            tracing::error!("a call panicked");
+            Err(Rejection::new(Code::Internal, "The call hit a fault in the server. Tell its operator."))
+        }))
+    }
+}
+
+pub(super) fn shutting_down() -> Rejection {
+    Rejection::new(Code::Unavailable, "The server is shutting down. Retry in a few seconds.")
+}
