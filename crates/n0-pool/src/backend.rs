@@ -1,0 +1,242 @@
+//! The connections of one database, of any engine, inside a budget.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use n0_core::{ConfigError, Dialect, Error};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::budget::{Idle, Ledger};
+use crate::engine::{Connection, Engine, Fault, explain};
+use crate::{Budget, Permit};
+
+/// The tenant that n0's own work counts as.
+pub(crate) const UPKEEP: &str = "\0n0";
+/// How long after the server's own timeout n0 gives up on hearing from it.
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
+
+/// The connections to one database of any engine. Clones share them.
+#[derive(Clone)]
+pub struct Backend(Arc<Shared>);
+
+struct Shared {
+    id: u64,
+    engine: Box<dyn Engine>,
+    ledger: Arc<Ledger>,
+    /// Connections that were already idle when another one failed are replaced, not tried.
+    last_failure: Mutex<Option<Instant>>,
+    closed: AtomicBool,
+    /// Each lease holds a receiver.
+    leases: watch::Sender<()>,
+}
+
+/// One connection in use. Dropping it parks the connection, or, if that is in mid-work, cancels and closes it.
+pub(crate) struct Lease {
+    connection: Option<Box<dyn Connection>>,
+    hold: Option<Hold>,
+    /// Whether the connection has been idle, and so may have died unseen.
+    pub(crate) reused: bool,
+}
+
+struct Hold {
+    permit: Permit,
+    backend: Backend,
+    _counted: watch::Receiver<()>,
+}
+
+impl Backend {
+    /// Connects with the engine that the URL's scheme names. A `key=value` string is PostgreSQL's.
+    ///
+    /// A wrong URL or a refused login is an error. A server that cannot be reached is not: calls fail until it is back.
+    pub async fn connect(url: &str, budget: Budget) -> Result<Self, Error> {
+        let engine: Box<dyn Engine> = match crate::url::scheme(url).as_deref() {
+            #[cfg(feature = "postgres")]
+            None | Some("postgres" | "postgresql") => Box::new(crate::postgres::Target::parse(url)?),
+            _ => {
+                let problem = "does not start with the scheme of an engine in this build, such as `postgresql://`";
+                return Err(ConfigError::new("url", problem).into());
+            }
+        };
+        Self::start(engine, budget).await
+    }
+
+    /// The SQL that the database speaks.
+    pub fn dialect(&self) -> Dialect {
+        self.0.engine.dialect()
+    }
+
+    /// Refuses new calls, waits up to 30 s for those that are running, and closes every connection.
+    pub async fn close(&self) {
+        self.0.closed.store(true, Ordering::SeqCst);
+        let drained = async {
+            self.0.leases.closed().await;
+            self.retire(|_| true);
+            self.0.leases.closed().await;
+        };
+        if timeout(Duration::from_secs(30), drained).await.is_err() {
+            tracing::warn!("some database calls were still running at shutdown");
+        }
+        self.0.ledger.forget(self.0.id);
+    }
+
+    pub(crate) async fn start(engine: Box<dyn Engine>, budget: Budget) -> Result<Self, Error> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        budget.validate()?;
+        let backend = Self(Arc::new(Shared {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            engine,
+            ledger: Arc::clone(budget.ledger()),
+            last_failure: Mutex::default(),
+            closed: AtomicBool::new(false),
+            leases: watch::Sender::new(()),
+        }));
+        match backend.lease(UPKEEP).await {
+            Err(Fault::Unreachable(error)) if error.as_config().is_some() => return Err(error),
+            Err(fault) => tracing::warn!(error = explain(&fault), "a database cannot be reached yet"),
+            Ok(_) => {}
+        }
+        tokio::spawn(keep(Arc::downgrade(&backend.0)));
+        Ok(backend)
+    }
+
+    /// Waits for the tenant's turn, and gives an idle connection or a new one.
+    pub(crate) async fn lease(&self, tenant: &str) -> Result<Lease, Fault> {
+        let counted = self.0.leases.subscribe();
+        if self.is_closed() {
+            return Err(Fault::Closed);
+        }
+        let hold = Hold { permit: self.0.ledger.acquire(tenant).await?, backend: self.clone(), _counted: counted };
+        let unwanted = match hold.permit.reuse(self.0.id) {
+            Some(mut idle) => {
+                if self.trusts(&mut idle) {
+                    return Ok(Lease { connection: Some(idle.connection), hold: Some(hold), reused: true });
+                }
+                Some(idle)
+            }
+            None => hold.permit.make_room(),
+        };
+        // In a task, so that a caller who gives up leaves no half-open connection uncounted.
+        tokio::spawn(hold.open(unwanted)).await.map_err(|_| Fault::Closed)?
+    }
+
+    /// Passes on the result of work on a lease. A silent or lost link casts doubt on the idle connections too.
+    pub(crate) async fn within<T>(
+        &self,
+        deadline: Duration,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let outcome = timeout(deadline, work).await;
+        if matches!(outcome, Err(_) | Ok(Err(Fault::Lost(_)))) {
+            *self.0.last_failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        }
+        outcome.unwrap_or(Err(Fault::Timeout))
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.0.closed.load(Ordering::SeqCst)
+    }
+
+    fn trusts(&self, idle: &mut Idle) -> bool {
+        let last_failure = *self.0.last_failure.lock().unwrap_or_else(PoisonError::into_inner);
+        last_failure.is_none_or(|failure| failure < idle.since) && idle.connection.is_reusable()
+    }
+
+    fn hold(&self, permit: Permit) -> Hold {
+        Hold { permit, backend: self.clone(), _counted: self.0.leases.subscribe() }
+    }
+
+    fn retire(&self, mut unwanted: impl FnMut(&mut Idle) -> bool) {
+        while let Some((permit, idle)) = self.0.ledger.retire(|idle| idle.owner == self.0.id && unwanted(idle)) {
+            self.hold(permit).discard(idle.connection);
+        }
+    }
+
+    /// Closes connections that are dead or no longer needed, and opens the warm ones.
+    async fn tidy(&self) {
+        let Shared { id, ledger, leases, .. } = &*self.0;
+        self.retire(|idle| !self.trusts(idle));
+        let mut surplus = ledger.idle_count(*id).saturating_sub(ledger.settings.warm());
+        self.retire(|idle| {
+            let expired = surplus > 0 && idle.since.elapsed() >= ledger.settings.idle();
+            surplus -= usize::from(expired);
+            expired
+        });
+        for _ in ledger.idle_count(*id) + leases.receiver_count()..ledger.settings.warm() {
+            let Some(permit) = ledger.spare() else { return };
+            if self.hold(permit).open(None).await.is_err() {
+                return;
+            }
+        }
+    }
+}
+
+/// Tidies a backend for as long as it is in use.
+async fn keep(shared: Weak<Shared>) {
+    while let Some(backend) = shared.upgrade().map(Backend).filter(|backend| !backend.is_closed()) {
+        backend.tidy().await;
+        let pause = (backend.0.ledger.settings.idle() / 2).clamp(Duration::from_millis(10), Duration::from_secs(10));
+        drop(backend);
+        sleep(pause).await;
+    }
+}
+
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Backend").field("dialect", &self.dialect()).finish_non_exhaustive()
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.ledger.forget(self.id);
+    }
+}
+
+impl Hold {
+    async fn open(self, unwanted: Option<Idle>) -> Result<Lease, Fault> {
+        if let Some(idle) = unwanted {
+            idle.connection.close().await;
+        }
+        let opened = self.backend.0.engine.connect().await;
+        metrics::counter!("n0_pool_connects_total", "outcome" => if opened.is_ok() { "ok" } else { "failed" })
+            .increment(1);
+        Ok(Lease { connection: Some(opened.map_err(Fault::Unreachable)?), hold: Some(self), reused: false })
+    }
+
+    /// Keeps the permit until the server has let the connection go.
+    fn discard(self, connection: Box<dyn Connection>) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move {
+                connection.close().await;
+                drop(self);
+            });
+        }
+    }
+}
+
+impl Lease {
+    pub(crate) fn connection(&mut self) -> Result<&mut dyn Connection, Fault> {
+        self.connection.as_deref_mut().ok_or(Fault::Closed)
+    }
+
+    /// The connection as its engine's own type.
+    pub(crate) fn downcast<C: Connection>(&mut self) -> Result<&mut C, Fault> {
+        (self.connection()? as &mut dyn Any).downcast_mut().ok_or(Fault::Closed)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (Some(mut connection), Some(hold)) = (self.connection.take(), self.hold.take()) else { return };
+        if connection.is_reusable() && !hold.backend.is_closed() {
+            hold.permit.park(hold.backend.0.id, connection);
+        } else {
+            metrics::counter!("n0_pool_discards_total").increment(1);
+            hold.discard(connection);
+        }
+    }
+}

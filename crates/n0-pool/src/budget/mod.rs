@@ -1,0 +1,198 @@
+//! How many connections there may be, and who gets the next one.
+
+mod ledger;
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use n0_core::{ConfigError, Rejection};
+use serde::Deserialize;
+
+pub use ledger::Permit;
+pub(crate) use ledger::{Idle, Ledger};
+
+/// A cap on a server's connections, shared out fairly among tenants.
+///
+/// Clones share the cap, so several databases on one server can draw on one budget. Changing a setting makes a new
+/// budget. It also works alone, over a pool that the host already has:
+///
+/// ```
+/// # async fn example(pool: deadpool_postgres::Pool) -> Result<(), Box<dyn std::error::Error>> {
+/// let budget = n0_pool::Budget::new(8).per_tenant(4);
+/// let permit = budget.acquire("acme").await?; // `busy` if the wait is too long
+/// let client = permit.hold(pool.get().await?);
+/// client.query("select 1", &[]).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Default, Deserialize)]
+#[serde(from = "Settings")]
+pub struct Budget {
+    settings: Settings,
+    ledger: Arc<OnceLock<Arc<Ledger>>>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    name: String,
+    connections: usize,
+    per_tenant: Option<usize>,
+    warm: Option<usize>,
+    waiters: usize,
+    wait_ms: u64,
+    idle_ms: u64,
+}
+
+impl Budget {
+    /// A budget of this many connections, counting those that are idle, opening or being cancelled. The default is 8.
+    pub fn new(connections: usize) -> Self {
+        Settings { connections, ..Settings::default() }.into()
+    }
+
+    /// How many one tenant may hold. The default is three quarters, so that a flood leaves room for other tenants.
+    #[must_use]
+    pub fn per_tenant(self, connections: usize) -> Self {
+        Settings { per_tenant: Some(connections), ..self.settings }.into()
+    }
+
+    /// How many connections each database keeps open while idle, if there is room. The default is 2.
+    #[must_use]
+    pub fn warm(self, connections: usize) -> Self {
+        Settings { warm: Some(connections), ..self.settings }.into()
+    }
+
+    /// How many calls may wait. The default is 256. When more come, the tenant with the most waiting loses a place.
+    #[must_use]
+    pub fn waiters(self, waiters: usize) -> Self {
+        Settings { waiters, ..self.settings }.into()
+    }
+
+    /// How long a call may wait before it gets `busy`. The default is 5 s.
+    #[must_use]
+    pub fn wait(self, wait: Duration) -> Self {
+        Settings { wait_ms: millis(wait), ..self.settings }.into()
+    }
+
+    /// How long a connection beyond the warm ones may sit idle. The default is 300 s.
+    #[must_use]
+    pub fn idle(self, idle: Duration) -> Self {
+        Settings { idle_ms: millis(idle), ..self.settings }.into()
+    }
+
+    /// The `budget` label of its metrics. The default is `default`.
+    #[must_use]
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Settings { name: name.into(), ..self.settings }.into()
+    }
+
+    /// Refuses numbers that could serve nobody, or that contradict each other.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        const DAY_MS: u64 = 86_400_000;
+        let settings = &self.settings;
+        let connections = settings.connections as u64;
+        let ranges = [
+            ("connections", connections, 1..=10_000),
+            ("per_tenant", settings.per_tenant() as u64, 1..=connections),
+            ("warm", settings.warm() as u64, 0..=connections),
+            ("waiters", settings.waiters as u64, 0..=100_000),
+            ("wait_ms", settings.wait_ms, 0..=DAY_MS),
+            ("idle_ms", settings.idle_ms, 1..=DAY_MS),
+        ];
+        match ranges.into_iter().find(|(_, value, range)| !range.contains(value)) {
+            Some((key, value, range)) => {
+                let problem = format!("must be from {} to {}, not {value}", range.start(), range.end());
+                Err(ConfigError::new(key, problem).within("budget"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Waits for the tenant's turn, or gives `busy`.
+    pub async fn acquire(&self, tenant: &str) -> Result<Permit, Rejection> {
+        let permit = self.ledger().acquire(tenant).await?;
+        let Some(idle) = permit.make_room() else { return Ok(permit) };
+        // In a task, so that the place stays taken until the connection is gone, whatever the caller does.
+        let closed = tokio::spawn(async move {
+            idle.connection.close().await;
+            permit
+        });
+        closed.await.map_err(|_| crate::engine::Fault::Closed.into())
+    }
+
+    /// How many permits are held now.
+    pub fn in_use(&self) -> usize {
+        self.ledger().in_use()
+    }
+
+    pub(crate) fn ledger(&self) -> &Arc<Ledger> {
+        self.ledger.get_or_init(|| Arc::new(Ledger::new(self.settings.clone())))
+    }
+}
+
+impl From<Settings> for Budget {
+    fn from(settings: Settings) -> Self {
+        Self { settings, ledger: Arc::default() }
+    }
+}
+
+impl fmt::Debug for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Budget").field(&self.settings).finish()
+    }
+}
+
+/// A host's own connection, with the [`Permit`] that it counts against. The connection is dropped first.
+#[derive(Debug)]
+pub struct Budgeted<T> {
+    connection: T,
+    _permit: Permit,
+}
+
+impl Permit {
+    /// Ties the permit to a connection from the host's own pool.
+    pub fn hold<T>(self, connection: T) -> Budgeted<T> {
+        Budgeted { connection, _permit: self }
+    }
+}
+
+impl<T> Deref for Budgeted<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.connection
+    }
+}
+
+impl<T> DerefMut for Budgeted<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.connection
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let name = "default".into();
+        Self { name, connections: 8, per_tenant: None, warm: None, waiters: 256, wait_ms: 5_000, idle_ms: 300_000 }
+    }
+}
+
+impl Settings {
+    fn per_tenant(&self) -> usize {
+        self.per_tenant.unwrap_or((self.connections.saturating_mul(3) / 4).max(1))
+    }
+
+    pub(crate) fn warm(&self) -> usize {
+        self.warm.unwrap_or(self.connections.min(2))
+    }
+
+    pub(crate) fn idle(&self) -> Duration {
+        Duration::from_millis(self.idle_ms)
+    }
+}
+
+/// Rounded up, since to a server a timeout of 0 is none.
+pub(crate) fn millis(duration: Duration) -> u64 {
+    duration.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)
+}

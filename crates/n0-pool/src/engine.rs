@@ -1,0 +1,96 @@
+//! What each engine provides. Budgets, deadlines, verdicts, caching and retries are written once, above this.
+
+use std::any::Any;
+
+use async_trait::async_trait;
+use n0_core::{Catalog, Code, Dialect, Error, Rejection};
+
+/// How to reach one database.
+#[async_trait]
+pub(crate) trait Engine: Send + Sync + 'static {
+    fn dialect(&self) -> Dialect;
+
+    /// Opens a connection, within a deadline of its own. A refused login is a [`n0_core::ConfigError`].
+    async fn connect(&self) -> Result<Box<dyn Connection>, Error>;
+}
+
+/// One session on the server. The future of any method may be dropped at any point.
+#[async_trait]
+pub(crate) trait Connection: Any + Send {
+    /// Whether it is open, outside any transaction, and has nothing in flight. Only then is it used again.
+    fn is_reusable(&mut self) -> bool;
+
+    /// Stops whatever is running, and returns once the server has let the session go, or after a bounded wait.
+    async fn close(self: Box<Self>);
+
+    /// Reads everything that the role may see.
+    async fn catalog(&mut self) -> Result<Catalog, Fault>;
+}
+
+/// Why an engine gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    /// The call ran past its deadline.
+    #[error("the database did not finish in time")]
+    Timeout,
+    /// One row, plan or error is over the cap on a message.
+    #[error("the database sent a message that is too large")]
+    TooLarge,
+    /// A connection was lost.
+    #[error(transparent)]
+    Lost(Error),
+    /// No connection could be opened.
+    #[error(transparent)]
+    Unreachable(Error),
+    /// n0 is shutting down.
+    #[error("the connections are closed")]
+    Closed,
+    /// Already worded for the caller.
+    #[error(transparent)]
+    Rejected(#[from] Rejection),
+    /// Anything else. Only the operator sees the cause.
+    #[error(transparent)]
+    Internal(#[from] Error),
+}
+
+/// Logs what the caller must not see.
+impl From<Fault> for Rejection {
+    fn from(fault: Fault) -> Self {
+        let (code, message) = match fault {
+            Fault::Rejected(rejection) => return rejection,
+            Fault::Timeout => (
+                Code::Timeout,
+                "The database took too long and was stopped. Filter on an indexed column, or read less data.",
+            ),
+            Fault::TooLarge => (
+                Code::TooLarge,
+                "A row, constant or error of this query is too large to handle. Select fewer or shorter values.",
+            ),
+            Fault::Closed => (Code::Unavailable, "The server is shutting down. Retry in a few seconds."),
+            Fault::Lost(error) | Fault::Unreachable(error) => {
+                tracing::warn!(error = explain(&error), "a call could not reach its database");
+                (Code::Unavailable, "The database cannot be reached. Retry in a few seconds.")
+            }
+            Fault::Internal(error) => {
+                tracing::error!(error = explain(&error), "a call failed");
+                (Code::Internal, "The call failed inside the server, whose log has the cause. Tell its operator.")
+            }
+        };
+        Self::new(code, message)
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Lost(error) | Fault::Unreachable(error) | Fault::Internal(error) => error,
+            other => Self::new("cannot read from the database", other),
+        }
+    }
+}
+
+/// An error with its causes, on one line.
+pub(crate) fn explain(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

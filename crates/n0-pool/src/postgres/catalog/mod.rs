@@ -1,0 +1,148 @@
+//! Reads a [`Catalog`] from `pg_catalog`: one scan of each system table, joined by OID here.
+
+mod relations;
+mod routines;
+mod views;
+
+use std::collections::HashMap;
+use std::pin::pin;
+
+use futures_util::TryStreamExt;
+use n0_core::catalog::{Column, Type, TypeKind};
+use n0_core::{Catalog, Name};
+use tokio_postgres::types::{Oid, ToSql};
+use tokio_postgres::{Client, Error, Row};
+
+use crate::engine::Fault;
+
+/// Put this among the columns of a `CREATE TABLE` to mark the table as n0's own, which no policy can open to agents.
+///
+/// It is a constraint, so it exists from the same instant as the table, survives a dump, passes to partitions, and
+/// is seen by every role.
+pub const INTERNAL_MARKER: &str = "CONSTRAINT n0_internal CHECK (true)";
+
+/// Objects below this OID come with the server.
+const FIRST_USER_OID: Oid = 16_384;
+
+const SERVER: &str = "
+    SELECT pg_catalog.split_part(pg_catalog.current_setting('server_version'), ' ', 1),
+           pg_catalog.current_schemas(false)";
+
+const TYPES: &str = "
+    SELECT t.oid, n.nspname, t.typname, CASE WHEN t.typlen = -1 THEN t.typelem ELSE 0::oid END
+    FROM pg_catalog.pg_type t JOIN pg_catalog.pg_namespace n ON n.oid = t.typnamespace";
+
+const USER_TYPES: &str = "
+    SELECT t.oid, t.typtype::text, t.typrelid, t.typbasetype, pg_catalog.format_type(t.typbasetype, t.typtypmod),
+           t.typnotnull, CASE WHEN t.typtype = 'e' THEN ARRAY(
+               SELECT enumlabel FROM pg_catalog.pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END
+    FROM pg_catalog.pg_type t LEFT JOIN pg_catalog.pg_class c ON c.oid = t.typrelid
+    WHERE t.oid >= 16384::oid AND t.typisdefined AND (t.typelem = 0::oid OR t.typlen <> -1)
+      AND (c.oid IS NULL OR c.relkind = 'c')
+    ORDER BY t.oid";
+
+const EXTENSIONS: &str = "
+    SELECT d.classid, d.objid, e.extname
+    FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_extension e ON e.oid = d.refobjid WHERE d.deptype = 'e'";
+
+/// Reads what the connection's role may see, on a host's own connection. The role needs no more than `SELECT`.
+pub async fn introspect(client: &Client) -> Result<Catalog, n0_core::Error> {
+    read(client).await.map_err(|error| Fault::from(error).into())
+}
+
+pub(super) async fn read(client: &Client) -> Result<Catalog, Error> {
+    let server = client.query_typed_one(SERVER, &[]).await?;
+    let mut search_path: Vec<String> = server.try_get(1)?;
+    search_path.retain(|schema| !is_system(schema));
+    let mut catalog =
+        Catalog { server: format!("PostgreSQL {}", server.try_get::<_, &str>(0)?), search_path, ..Catalog::default() };
+
+    let objects = Objects::read(client).await?;
+    let relations = relations::Relations::read(client, &objects).await?;
+    each(client, USER_TYPES, |row| {
+        let kind = match row.try_get(1)? {
+            "e" => TypeKind::Enum(row.try_get(6)?),
+            "c" => TypeKind::Composite(relations.columns(row.try_get(2)?)),
+            "d" => {
+                let base = objects.column("", row.try_get(3)?, row.try_get(4)?);
+                TypeKind::Domain(Column { nullable: !row.try_get::<_, bool>(5)?, ..base })
+            }
+            _ => TypeKind::Other,
+        };
+        let oid = row.try_get(0)?;
+        catalog.types.push(Type { name: objects.type_name(oid), kind, extension: objects.extension(Class::Type, oid) });
+        Ok(())
+    })
+    .await?;
+    routines::read(client, &objects, &mut catalog).await?;
+    catalog.tables = relations.into_tables();
+    Ok(catalog)
+}
+
+/// The system tables that an extension's members are listed by, with their fixed OIDs.
+#[derive(Clone, Copy)]
+enum Class {
+    Type = 1247,
+    Function = 1255,
+    Relation = 1259,
+    Cast = 2605,
+    Operator = 2617,
+}
+
+/// What the other scans refer to by OID.
+#[derive(Default)]
+struct Objects {
+    /// Each type's name, and its element type if it is an array.
+    types: HashMap<Oid, (Name, Oid)>,
+    extensions: HashMap<(Oid, Oid), String>,
+}
+
+impl Objects {
+    async fn read(client: &Client) -> Result<Self, Error> {
+        let mut objects = Self::default();
+        each(client, TYPES, |row| {
+            objects.types.insert(row.try_get(0)?, (name(row, 1)?, row.try_get(3)?));
+            Ok(())
+        })
+        .await?;
+        each(client, EXTENSIONS, |row| {
+            objects.extensions.insert((row.try_get(0)?, row.try_get(1)?), row.try_get(2)?);
+            Ok(())
+        })
+        .await?;
+        Ok(objects)
+    }
+
+    fn column(&self, name: &str, type_oid: Oid, type_name: &str) -> Column {
+        let element = self.types.get(&type_oid).map(|(_, element)| *element).filter(|element| *element != 0);
+        let user_type = Some(element.unwrap_or(type_oid)).filter(|oid| *oid >= FIRST_USER_OID);
+        Column { user_type: user_type.map(|oid| self.type_name(oid)), ..Column::new(name, type_name) }
+    }
+
+    fn type_name(&self, oid: Oid) -> Name {
+        self.types.get(&oid).map(|(name, _)| name.clone()).unwrap_or_default()
+    }
+
+    fn extension(&self, class: Class, oid: Oid) -> Option<String> {
+        self.extensions.get(&(class as Oid, oid)).cloned()
+    }
+}
+
+/// Visits rows as they arrive, so that a large catalog is never held twice.
+async fn each(client: &Client, sql: &str, mut visit: impl FnMut(&Row) -> Result<(), Error>) -> Result<(), Error> {
+    let params: [(&(dyn ToSql + Sync), _); 0] = [];
+    let mut rows = pin!(client.query_typed_raw(sql, params).await?);
+    while let Some(row) = rows.try_next().await? {
+        visit(&row)?;
+    }
+    Ok(())
+}
+
+/// The schema at `index` and the name after it.
+fn name(row: &Row, index: usize) -> Result<Name, Error> {
+    Ok(Name { schema: row.try_get(index)?, name: row.try_get(index + 1)? })
+}
+
+fn is_system(schema: &str) -> bool {
+    schema.starts_with("pg_") || schema == "information_schema"
+}

@@ -1,0 +1,277 @@
+//! Tables and views, with their columns, keys, indexes and comments.
+
+use std::collections::{HashMap, HashSet};
+
+use n0_core::Name;
+use n0_core::catalog::{Column, ForeignKey, Index, Table, TableKind};
+use tokio_postgres::types::Oid;
+use tokio_postgres::{Client, Error, Row};
+
+use super::views::origins;
+use super::{Class, Objects, each, is_system, name};
+
+/// A login role that inherits nothing still reads what the roles that it may become can read.
+const ROLES: &str = "
+    WITH roles AS MATERIALIZED (
+        SELECT oid FROM pg_catalog.pg_roles WHERE rolname = current_user
+            OR pg_catalog.pg_has_role(oid, 'MEMBER') AND NOT pg_catalog.pg_has_role(oid, 'USAGE'))";
+
+const RELATIONS: &str = "
+    SELECT c.oid, n.nspname, c.relname, c.relkind::text, c.relispartition, c.reltuples, c.relrowsecurity,
+           c.relhassubclass, EXISTS (
+               SELECT FROM roles r WHERE pg_catalog.has_schema_privilege(r.oid, n.oid, 'USAGE')
+                  AND pg_catalog.has_any_column_privilege(r.oid, c.oid, 'SELECT'))
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid >= 16384::oid AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c')";
+
+const COLUMNS: &str = "
+    SELECT a.attrelid, a.attnum, a.attname, a.atttypid, pg_catalog.format_type(a.atttypid, a.atttypmod),
+           a.attnotnull, a.attgenerated = 'v',
+           EXISTS (SELECT FROM roles r WHERE pg_catalog.has_column_privilege(r.oid, a.attrelid, a.attnum, 'SELECT'))
+    FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_class c ON c.oid = a.attrelid
+    WHERE a.attrelid >= 16384::oid AND a.attnum > 0 AND NOT a.attisdropped
+      AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c')
+    ORDER BY a.attrelid, a.attnum";
+
+const COMMENTS: &str = "
+    SELECT objoid, objsubid::int2, pg_catalog.left(description, 10000) FROM pg_catalog.pg_description
+    WHERE classoid = 1259::oid AND objoid >= 16384::oid";
+
+const INDEXES: &str = "
+    SELECT i.indrelid, (i.indkey::int2[])[0:i.indnkeyatts - 1], i.indisprimary, i.indisunique AND i.indpred IS NULL,
+           m.amname
+    FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
+    JOIN pg_catalog.pg_am m ON m.oid = c.relam
+    WHERE i.indisvalid AND i.indrelid >= 16384::oid AND c.relnamespace <> 99::oid ORDER BY i.indexrelid";
+
+/// A key to a partitioned table has a copy for each partition, with the declared one as its parent.
+const CONSTRAINTS: &str = "
+    SELECT conrelid, contype = 'f', conkey, confrelid, confkey FROM pg_catalog.pg_constraint
+    WHERE contype = 'f' AND conparentid = 0::oid OR contype = 'c' AND conname = 'n0_internal' ORDER BY oid";
+
+const PARENTS: &str = "SELECT inhrelid, inhparent FROM pg_catalog.pg_inherits ORDER BY inhrelid, inhseqno";
+
+const READS: &str = "
+    SELECT DISTINCT r.ev_class, d.refobjid
+    FROM pg_catalog.pg_rewrite r JOIN pg_catalog.pg_depend d ON d.classid = 2618::oid AND d.objid = r.oid
+    WHERE r.ev_class >= 16384::oid AND r.ev_type = '1' AND d.refclassid = 1259::oid AND d.refobjid <> r.ev_class
+    ORDER BY 1, 2";
+
+const DEFINITIONS: &str = "
+    SELECT ev_class, ev_action::text FROM pg_catalog.pg_rewrite
+    WHERE ev_class >= 16384::oid AND ev_type = '1' AND pg_catalog.octet_length(ev_action::text) < 500000";
+
+/// Every relation outside the system's, also those that the role cannot read, since others lead through them.
+pub(super) struct Relations(HashMap<Oid, Relation>);
+
+struct Relation {
+    table: Table,
+    readable: bool,
+    has_children: bool,
+    /// One for each of `table.columns`, in order of number.
+    attributes: Vec<Attribute>,
+    parents: Vec<Oid>,
+    reads: Vec<Oid>,
+}
+
+struct Attribute {
+    number: i16,
+    readable: bool,
+    /// The column that a view's column passes through.
+    origin: Option<(Oid, i16)>,
+}
+
+impl Relations {
+    pub(super) async fn read(client: &Client, objects: &Objects) -> Result<Self, Error> {
+        let mut all = Self(HashMap::new());
+        each(client, &format!("{ROLES}{RELATIONS}"), |row| all.add(row, objects)).await?;
+        all.scan(client, &format!("{ROLES}{COLUMNS}"), |relation, row| relation.add_column(row, objects)).await?;
+        all.scan(client, COMMENTS, Relation::add_comment).await?;
+        all.scan(client, INDEXES, Relation::add_index).await?;
+        all.scan(client, DEFINITIONS, Relation::add_definition).await?;
+        all.scan(client, PARENTS, |relation, row| row.try_get(1).map(|oid| relation.parents.push(oid))).await?;
+        all.scan(client, READS, |relation, row| row.try_get(1).map(|oid| relation.reads.push(oid))).await?;
+        each(client, CONSTRAINTS, |row| all.add_constraint(row)).await?;
+        Ok(all)
+    }
+
+    /// The fields of a composite type.
+    pub(super) fn columns(&self, oid: Oid) -> Vec<Column> {
+        self.0.get(&oid).map(|relation| relation.table.columns.clone()).unwrap_or_default()
+    }
+
+    /// Those that the role may read, by name.
+    pub(super) fn into_tables(mut self) -> Vec<Table> {
+        self.sum_partitions();
+        let links = self.0.iter().filter(|(_, relation)| relation.readable).map(|(oid, relation)| {
+            let stored: Vec<_> = relation.attributes.iter().map(|column| self.is_stored(*oid, column.number)).collect();
+            let parents = self.reach(relation, |relation| &relation.parents);
+            (*oid, stored, parents, self.reach(relation, |relation| &relation.reads))
+        });
+        let mut tables = Vec::new();
+        for (oid, stored, parents, reads) in links.collect::<Vec<_>>() {
+            let Some(Relation { mut table, attributes, .. }) = self.0.remove(&oid) else { continue };
+            let mut facts = attributes.iter().zip(stored);
+            table.columns.retain_mut(|column| {
+                facts.next().is_some_and(|(attribute, stored)| {
+                    column.computed = !stored;
+                    attribute.readable
+                })
+            });
+            table.columns.shrink_to_fit();
+            tables.push(Table { parents, reads, ..table });
+        }
+        tables.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        tables
+    }
+
+    /// Visits each row with the relation that its first column names.
+    async fn scan(
+        &mut self,
+        client: &Client,
+        sql: &str,
+        mut visit: impl FnMut(&mut Relation, &Row) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        each(client, sql, |row| self.0.get_mut(&row.try_get(0)?).map_or(Ok(()), |relation| visit(relation, row))).await
+    }
+
+    fn add(&mut self, row: &Row, objects: &Objects) -> Result<(), Error> {
+        let (oid, name, letter): (_, _, &str) = (row.try_get(0)?, name(row, 1)?, row.try_get(3)?);
+        let kind = match letter {
+            _ if row.try_get(4)? => TableKind::Partition,
+            "p" => TableKind::Partitioned,
+            "v" => TableKind::View,
+            "m" => TableKind::MaterializedView,
+            "f" => TableKind::Foreign,
+            _ => TableKind::Table,
+        };
+        // An extension's views, such as `pg_stat_statements`, are system catalogs in all but their schema.
+        let system = is_system(&name.schema) || (letter == "v" && objects.extension(Class::Relation, oid).is_some());
+        // -1 is unknown, and 0 is what a table that has since been filled still says.
+        let rows = Some(row.try_get::<_, f32>(5)?).filter(|rows| *rows >= 1.0).map(|rows| rows as u64);
+        let relation = Relation {
+            table: Table { name, kind, rows, row_security: row.try_get(6)?, ..Table::default() },
+            readable: row.try_get(8)? && letter != "c" && !system,
+            has_children: row.try_get(7)? && letter != "p",
+            attributes: Vec::new(),
+            parents: Vec::new(),
+            reads: Vec::new(),
+        };
+        self.0.insert(oid, relation);
+        Ok(())
+    }
+
+    fn add_constraint(&mut self, row: &Row) -> Result<(), Error> {
+        let is_key = row.try_get(1)?;
+        let target = self.0.get(&row.try_get(3)?).filter(|target| target.readable);
+        let references = row.try_get::<_, Option<Vec<i16>>>(4)?.unwrap_or_default();
+        let target = target.and_then(|target| Some((target.table.name.clone(), target.all_names(&references)?)));
+        let Some(relation) = self.0.get_mut(&row.try_get(0)?) else { return Ok(()) };
+        if is_key {
+            let key = relation.all_names(&row.try_get::<_, Vec<i16>>(2)?).zip(target);
+            let key = key.map(|(columns, (table, references))| ForeignKey { columns, table, references });
+            relation.table.foreign_keys.extend(key);
+        } else {
+            relation.table.internal = true;
+        }
+        Ok(())
+    }
+
+    /// Autovacuum never analyzes a partitioned table itself.
+    fn sum_partitions(&mut self) {
+        let mut sums = HashMap::<Oid, u64>::new();
+        let parents: HashSet<_> = self.0.values().flat_map(|relation| &relation.parents).collect();
+        for (_, leaf) in self.0.iter().filter(|(oid, _)| !parents.contains(oid)) {
+            let ancestors = std::iter::successors(leaf.parents.first(), |oid| self.0.get(*oid)?.parents.first());
+            if let (TableKind::Partition, Some(rows)) = (leaf.table.kind, leaf.table.rows) {
+                ancestors.for_each(|oid| *sums.entry(*oid).or_default() += rows);
+            }
+        }
+        for (oid, sum) in sums {
+            self.0.entry(oid).and_modify(|relation| relation.table.rows = relation.table.rows.max(Some(sum)));
+        }
+    }
+
+    /// Follows a column through views to where it is stored.
+    fn is_stored(&self, mut oid: Oid, mut number: i16) -> bool {
+        // `CREATE OR REPLACE VIEW` can make a cycle.
+        for _ in 0..100 {
+            let Some(relation) = self.0.get(&oid) else { break };
+            let Some(position) = relation.position(number) else { break };
+            match (relation.table.kind, relation.attributes[position].origin) {
+                (TableKind::View, Some(origin)) => (oid, number) = origin,
+                (TableKind::View, None) => break,
+                _ => return !relation.table.columns[position].computed,
+            }
+        }
+        false
+    }
+
+    /// A relation's links, continued through those that the role cannot read, and that the catalog therefore lacks.
+    fn reach(&self, from: &Relation, links: fn(&Relation) -> &Vec<Oid>) -> Vec<Name> {
+        let (mut names, mut seen) = (Vec::new(), HashSet::new());
+        let mut queue: std::collections::VecDeque<_> = links(from).iter().collect();
+        while let Some(oid) = queue.pop_front() {
+            if let Some(relation) = self.0.get(oid).filter(|_| seen.insert(oid)) {
+                names.push(relation.table.name.clone());
+                queue.extend(links(relation).iter().filter(|_| !relation.readable));
+            }
+        }
+        names
+    }
+}
+
+impl Relation {
+    fn add_column(&mut self, row: &Row, objects: &Objects) -> Result<(), Error> {
+        let column = objects.column(row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
+        self.table.columns.push(Column { nullable: !row.try_get::<_, bool>(5)?, computed: row.try_get(6)?, ..column });
+        self.attributes.push(Attribute { number: row.try_get(1)?, readable: row.try_get(7)?, origin: None });
+        Ok(())
+    }
+
+    fn add_comment(&mut self, row: &Row) -> Result<(), Error> {
+        let number = row.try_get(1)?;
+        if number == 0 {
+            self.table.comment = row.try_get(2)?;
+        } else if let Some(position) = self.position(number) {
+            self.table.columns[position].comment = row.try_get(2)?;
+        }
+        Ok(())
+    }
+
+    fn add_index(&mut self, row: &Row) -> Result<(), Error> {
+        let numbers: Vec<i16> = row.try_get(1)?;
+        let columns = self.names(&numbers);
+        let whole = columns.len() == numbers.len();
+        if whole && row.try_get(2)? {
+            self.table.primary_key = columns;
+        } else if !columns.is_empty() {
+            // An index does not cover inheritance children.
+            let unique = whole && row.try_get(3)? && !self.has_children;
+            let method = Some(row.try_get::<_, String>(4)?).filter(|method| method != "btree");
+            self.table.indexes.push(Index { columns, unique, method });
+        }
+        Ok(())
+    }
+
+    fn add_definition(&mut self, row: &Row) -> Result<(), Error> {
+        for (attribute, origin) in self.attributes.iter_mut().zip(origins(row.try_get(1)?)) {
+            attribute.origin = origin;
+        }
+        Ok(())
+    }
+
+    fn position(&self, number: i16) -> Option<usize> {
+        self.attributes.binary_search_by_key(&number, |attribute| attribute.number).ok()
+    }
+
+    /// The columns' names, up to the first that is an expression or may not be read.
+    fn names(&self, numbers: &[i16]) -> Vec<String> {
+        let readable = |number: &i16| self.position(*number).filter(|position| self.attributes[*position].readable);
+        numbers.iter().map_while(readable).map(|position| self.table.columns[position].name.clone()).collect()
+    }
+
+    fn all_names(&self, numbers: &[i16]) -> Option<Vec<String>> {
+        Some(self.names(numbers)).filter(|names| names.len() == numbers.len())
+    }
+}

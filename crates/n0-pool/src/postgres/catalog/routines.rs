@@ -1,0 +1,102 @@
+//! The functions, operators and casts that did not come with the server.
+
+use std::collections::HashMap;
+
+use n0_core::Catalog;
+use n0_core::catalog::{Cast, Column, Function, Operator};
+use tokio_postgres::types::Oid;
+use tokio_postgres::{Client, Error};
+
+use super::{Class, Objects, each, name};
+
+/// Whether the function `p` only computes. Stable functions in C that return sets are left out, since some run the
+/// SQL that they are given (`crosstab`). An aggregate always says that it is immutable, so its parts are asked.
+const PURE: &str = "
+    NOT p.prosecdef AND p.prokind <> 'p'
+    AND NOT p.proargtypes::oid[] && '{internal,cstring}'::regtype[]::oid[]
+    AND p.prorettype <> ALL ('{internal,trigger,event_trigger}'::regtype[]::oid[])
+    AND (p.provolatile = 'i' OR p.provolatile = 's' AND p.prolang IN (12::oid, 13::oid) AND NOT p.proretset
+        AND NOT p.proargtypes::oid[] && '{oid,name,regclass,regnamespace,regoper,regoperator,regproc,regprocedure,
+                                          regrole,regtype}'::regtype[]::oid[])
+    AND (p.prokind <> 'a' OR NOT EXISTS (
+        SELECT FROM pg_catalog.pg_aggregate a JOIN pg_catalog.pg_proc part ON part.oid = ANY (ARRAY[
+            a.aggtransfn, a.aggfinalfn, a.aggcombinefn, a.aggmtransfn, a.aggminvtransfn, a.aggmfinalfn]::oid[])
+        WHERE a.aggfnoid::oid = p.oid AND (part.prosecdef OR part.provolatile = 'v'
+            OR part.provolatile = 's' AND part.prolang NOT IN (12::oid, 13::oid))))";
+
+/// A function's output parameters, or, if it has just one or none, the fields of the composite that it returns.
+const OUTPUTS: &str = "
+    SELECT p.oid, a.attnum::int8, a.attname::text, a.atttypid, pg_catalog.format_type(a.atttypid, a.atttypmod)
+    FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_type t ON t.oid = p.prorettype
+    JOIN pg_catalog.pg_attribute a ON a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped
+    WHERE p.oid >= 16384::oid
+    UNION ALL
+    SELECT p.oid, i::int8, p.proargnames[i], p.proallargtypes[i], pg_catalog.format_type(p.proallargtypes[i], NULL)
+    FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_type t ON t.oid = p.prorettype,
+         pg_catalog.generate_subscripts(p.proargmodes, 1) i
+    WHERE p.oid >= 16384::oid AND t.typrelid = 0::oid AND p.proargmodes[i] IN ('o', 'b', 't')
+      AND (p.prorettype = 'record'::regtype::oid OR p.proargnames[i] <> '')
+    ORDER BY 1, 2";
+
+const CASTS: &str = "
+    SELECT c.oid, c.castsource, c.casttarget, n.nspname, p.proname
+    FROM pg_catalog.pg_cast c JOIN pg_catalog.pg_proc p ON p.oid = c.castfunc
+    JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace WHERE c.oid >= 16384::oid ORDER BY c.oid";
+
+pub(super) async fn read(client: &Client, objects: &Objects, catalog: &mut Catalog) -> Result<(), Error> {
+    let mut outputs = HashMap::<Oid, Vec<Column>>::new();
+    each(client, OUTPUTS, |row| {
+        let columns = outputs.entry(row.try_get(0)?).or_default();
+        let unnamed = format!("column{}", columns.len() + 1);
+        let name = row.try_get::<_, Option<&str>>(2)?.filter(|name| !name.is_empty()).unwrap_or(&unnamed);
+        columns.push(objects.column(name, row.try_get(3)?, row.try_get(4)?));
+        Ok(())
+    })
+    .await?;
+
+    let functions = format!(
+        "SELECT p.oid, n.nspname, p.proname, p.pronargs::int4::oid, p.pronargdefaults::int4::oid,
+                p.provariadic <> 0::oid, p.prokind = 'a', {PURE}
+         FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace
+         WHERE p.oid >= 16384::oid AND NOT pg_catalog.pg_is_other_temp_schema(n.oid) ORDER BY p.oid"
+    );
+    each(client, &functions, |row| {
+        let (oid, arguments, defaults): (_, u32, u32) = (row.try_get(0)?, row.try_get(3)?, row.try_get(4)?);
+        catalog.functions.push(Function {
+            name: name(row, 1)?,
+            min_args: arguments.saturating_sub(defaults) as usize,
+            max_args: if row.try_get(5)? { usize::MAX } else { arguments as usize },
+            columns: outputs.remove(&oid).unwrap_or_default(),
+            aggregate: row.try_get(6)?,
+            pure: row.try_get(7)?,
+            extension: objects.extension(Class::Function, oid),
+        });
+        Ok(())
+    })
+    .await?;
+
+    let operators = format!(
+        "SELECT o.oid, n.nspname, o.oprname, pn.nspname, p.proname, {PURE}
+         FROM pg_catalog.pg_operator o JOIN pg_catalog.pg_namespace n ON n.oid = o.oprnamespace
+         JOIN pg_catalog.pg_proc p ON p.oid = o.oprcode::oid JOIN pg_catalog.pg_namespace pn ON pn.oid = p.pronamespace
+         WHERE o.oid >= 16384::oid ORDER BY o.oid"
+    );
+    each(client, &operators, |row| {
+        let extension = objects.extension(Class::Operator, row.try_get(0)?);
+        let (name, function, pure) = (name(row, 1)?, name(row, 3)?, row.try_get(5)?);
+        catalog.operators.push(Operator { name, function, pure, extension });
+        Ok(())
+    })
+    .await?;
+
+    each(client, CASTS, |row| {
+        catalog.casts.push(Cast {
+            source: objects.type_name(row.try_get(1)?),
+            target: objects.type_name(row.try_get(2)?),
+            function: name(row, 3)?,
+            extension: objects.extension(Class::Cast, row.try_get(0)?),
+        });
+        Ok(())
+    })
+    .await
+}

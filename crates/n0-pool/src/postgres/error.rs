@@ -1,0 +1,104 @@
+//! Sorts the driver's errors by who should read them.
+
+use n0_core::{Code, Error, Rejection};
+use tokio_postgres::error::{DbError, Severity, SqlState};
+
+use super::dial::unreachable;
+use super::wire::TOO_LARGE;
+use crate::engine::{Fault, explain};
+use crate::url::wrong;
+
+/// Why a transaction did not commit. It converts into a [`Rejection`] for a model, which logs the cause and hides
+/// it, or into an [`Error`] for an operator.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// Worded for the caller: the work's own refusal, or `busy`, `timeout` or `unavailable`.
+    #[error(transparent)]
+    Rejected(#[from] Rejection),
+    /// A statement failed, or the connection was lost before the commit.
+    #[error(transparent)]
+    Database(#[from] tokio_postgres::Error),
+    /// The work failed in some other way.
+    #[error(transparent)]
+    Other(#[from] Error),
+    /// The commit was sent and no answer came. It may or may not have taken effect.
+    #[error("the database did not confirm the commit")]
+    CommitUnknown,
+}
+
+impl Failure {
+    /// The SQLSTATE, if the server reported an error.
+    pub fn code(&self) -> Option<&SqlState> {
+        match self {
+            Self::Database(error) => error.code(),
+            _ => None,
+        }
+    }
+}
+
+impl From<Failure> for Rejection {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Rejected(rejection) => rejection,
+            Failure::Database(error) => Fault::from(error).into(),
+            Failure::Other(error) => Fault::Internal(error).into(),
+            Failure::CommitUnknown => Self::new(
+                Code::Unavailable,
+                "The database did not confirm the change, which may or may not have been made. Check, then retry.",
+            ),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Other(error) => error,
+            other => Self::new("a PostgreSQL transaction failed", other),
+        }
+    }
+}
+
+/// An error's DETAIL and CONTEXT can quote rows, so they are left out even of the log.
+impl From<tokio_postgres::Error> for Fault {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let cause = error.as_db_error().map_or_else(|| explain(&error), summary);
+        match error.code() {
+            _ if is_lost(&error) => Self::Lost(Error::new("lost the connection to PostgreSQL", cause)),
+            Some(&SqlState::QUERY_CANCELED | &SqlState::LOCK_NOT_AVAILABLE) => Self::Timeout,
+            Some(code) if code.code() == TOO_LARGE => Self::TooLarge,
+            _ => Self::Internal(Error::new("a statement failed", cause)),
+        }
+    }
+}
+
+/// Whether the session ended.
+pub(super) fn is_lost(error: &tokio_postgres::Error) -> bool {
+    let is_fatal = |error: &DbError| {
+        matches!(error.parsed_severity(), Some(Severity::Fatal | Severity::Panic)) || error.severity() == "FATAL"
+    };
+    error.is_closed() || error.as_db_error().is_some_and(is_fatal)
+}
+
+/// Words a failed login without the server's text where that names a user or an address.
+pub(super) fn login_error(error: tokio_postgres::Error) -> Error {
+    let Some(refusal) = error.as_db_error() else {
+        let cause = explain(&error);
+        let is_setting = cause.starts_with("invalid configuration") || cause.starts_with("authentication error");
+        return if is_setting { wrong(format!("cannot log in: {cause}")).into() } else { unreachable(cause) };
+    };
+    match *refusal.code() {
+        SqlState::INVALID_PASSWORD => wrong("the server refused the `user` and `password`").into(),
+        SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
+            wrong("the server refused the login. Check `user`, `sslmode`, `sslcert` and its pg_hba.conf").into()
+        }
+        SqlState::INVALID_CATALOG_NAME => unreachable("the server has no database of that `dbname`"),
+        SqlState::TOO_MANY_CONNECTIONS => unreachable("the server has no connection to spare"),
+        _ => unreachable(summary(refusal)),
+    }
+}
+
+fn summary(error: &DbError) -> String {
+    format!("{:.300} (SQLSTATE {})", error.message(), error.code().code())
+}

@@ -1,0 +1,236 @@
+//! One PostgreSQL session: driving it, opening transactions on it, and ending it.
+
+use std::fmt::Write;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use n0_core::{Catalog, Dialect, Error};
+use tokio::io::AsyncReadExt;
+use tokio::time::{sleep, timeout};
+use tokio_postgres::tls::ChannelBinding;
+use tokio_postgres::{Client, SimpleQueryMessage};
+
+use super::dial::{Route, unreachable};
+use super::error::login_error;
+use super::target::{Target, Wanted};
+use super::transaction::Statements;
+use super::wire::{Capped, Io, Negotiated};
+use crate::engine::{Connection, Fault, explain};
+use crate::url::wrong;
+
+/// The driver's buffer never shrinks, so a session that has read a larger message is replaced.
+const KEPT_BUFFER_BYTES: usize = 512 << 10;
+
+pub(super) struct Session {
+    pub(super) client: Arc<Client>,
+    pub(super) link: Link,
+    /// Set before a transaction is opened, and cleared once its end has been seen.
+    pub(super) in_flight: bool,
+    /// Whether a pooler may hand each transaction to another backend, so that nothing can be kept between them.
+    pub(super) pooled: bool,
+    /// The statements that follow each `BEGIN`.
+    pub(super) preamble: String,
+    pub(super) statements: Arc<Statements>,
+    read_only: bool,
+    standby: bool,
+    route: Route,
+    cancel_request: Vec<u8>,
+    largest_message: Arc<AtomicUsize>,
+}
+
+/// The driver's I/O half. It runs inside the caller's task, which saves two task switches on each round trip.
+pub(super) struct Link(Option<tokio_postgres::Connection<Capped, Capped>>);
+
+impl Session {
+    pub(super) async fn open(target: &Target, mut route: Route, socket: Box<dyn Io>) -> Result<Self, Error> {
+        let (stream, binding) = route.secure(socket).await?;
+        let largest_message = Arc::default();
+        let stream = Capped::new(stream, binding, Arc::clone(&largest_message));
+        let (client, connection) = target.login.connect_raw(stream, Negotiated).await.map_err(login_error)?;
+        let mut link = Link(Some(connection));
+        let cancel_request = cancel_request(&client).await?;
+
+        let facts = "SELECT pg_catalog.pg_backend_pid(), pg_catalog.pg_is_in_recovery(); SHOW transaction_read_only";
+        let facts = link.drive(client.simple_query(facts)).await.map_err(login_error)?;
+        let facts: Vec<_> = cells(&facts).collect();
+        // A pooler gives its clients a cancel key of its own, not a backend's.
+        let process = facts.first().and_then(|process| process.parse().ok()).map(i32::to_be_bytes);
+        let pooled = target.pooler || process.is_none_or(|process| cancel_request.get(8..12) != Some(&process));
+
+        // Compiling takes longer than the short queries that n0 admits, slows EXPLAIN too, and cannot be cancelled.
+        let mut preamble = String::from("SET LOCAL jit = off;");
+        push_settings(&mut preamble, &target.settings, true);
+        let setup = if pooled {
+            format!("BEGIN READ ONLY;{preamble}ROLLBACK")
+        } else {
+            preamble.clear();
+            let mut setup = String::from("SET jit = off;");
+            push_settings(&mut setup, &target.settings, false);
+            setup
+        };
+        link.drive(client.batch_execute(&setup)).await.map_err(|error| match error.as_db_error() {
+            Some(refusal) if !super::error::is_lost(&error) => {
+                wrong(format!("the server refused a setting in `options`: {}", refusal.message())).into()
+            }
+            _ => login_error(error),
+        })?;
+        Ok(Self {
+            standby: facts.get(1) == Some(&"t"),
+            read_only: facts.get(2) == Some(&"on"),
+            client: Arc::new(client),
+            link,
+            in_flight: false,
+            pooled,
+            preamble,
+            statements: Arc::default(),
+            route,
+            cancel_request,
+            largest_message,
+        })
+    }
+
+    pub(super) fn is(&self, wanted: Wanted) -> bool {
+        match wanted {
+            Wanted::Any | Wanted::PreferStandby => true,
+            Wanted::ReadOnly(read_only) => self.read_only == read_only,
+            Wanted::Standby(standby) => self.standby == standby,
+        }
+    }
+
+    /// The statements that open a transaction with its timeouts. They go in one message, in which a failure skips
+    /// whatever follows.
+    pub(super) fn begin(&mut self, mode: &str, statement_ms: u64, idle_ms: u64) -> String {
+        self.in_flight = true;
+        let mut sql = String::with_capacity(1024);
+        let _ = write!(sql, "BEGIN {mode};{}", self.preamble);
+        push_timeouts(&mut sql, statement_ms, idle_ms);
+        sql
+    }
+
+    /// Sends statements that end with the transaction's end.
+    pub(super) async fn end(&mut self, sql: &str) -> Result<(), tokio_postgres::Error> {
+        self.link.drive(self.client.batch_execute(sql)).await?;
+        self.in_flight = false;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Connection for Session {
+    fn is_reusable(&mut self) -> bool {
+        !self.in_flight
+            && self.largest_message.load(Ordering::Relaxed) <= KEPT_BUFFER_BYTES
+            && Arc::strong_count(&self.client) == 1
+            && self.link.poll(&mut Context::from_waker(Waker::noop())).is_pending()
+    }
+
+    async fn close(self: Box<Self>) {
+        let Self { client, mut link, in_flight, mut route, cancel_request, .. } = *self;
+        if Arc::into_inner(client).is_none() {
+            // The host kept a handle past its transaction. Driving the link would run what that handle sends.
+            return route.cancel(&cancel_request).await;
+        }
+        // With the client gone, the driver reads to the end of what is in flight, says goodbye and waits for the
+        // server to hang up. A cancel that arrives between two statements is lost, so it is repeated.
+        let gone = poll_fn(|cx| link.poll(cx));
+        if !in_flight {
+            let _ = timeout(Duration::from_secs(2), gone).await;
+            return;
+        }
+        let cancel = async {
+            for pause in [5, 50, 100, 200, 400].into_iter().chain([500; 18]) {
+                sleep(Duration::from_millis(pause)).await;
+                route.cancel(&cancel_request).await;
+            }
+        };
+        tokio::select! {
+            () = gone => {}
+            _ = timeout(Duration::from_secs(10), cancel) => tracing::warn!("gave up waiting for a backend to stop"),
+        }
+    }
+
+    async fn catalog(&mut self) -> Result<Catalog, Fault> {
+        let begin = self.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", 60_000, 60_000);
+        self.link.drive(self.client.batch_execute(&begin)).await?;
+        let catalog = self.link.drive(super::catalog::read(&self.client)).await?;
+        self.end("ROLLBACK").await?;
+        Ok(catalog)
+    }
+}
+
+impl Link {
+    /// Runs work that uses the session's client. If the link breaks, the work's requests fail.
+    pub(super) async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|cx| {
+            if let Poll::Ready(output) = work.as_mut().poll(cx) {
+                return Poll::Ready(output);
+            }
+            let _ = self.poll(cx);
+            work.as_mut().poll(cx)
+        })
+        .await
+    }
+
+    /// Ready once the session has ended.
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        while let Some(connection) = &mut self.0 {
+            match std::task::ready!(connection.poll_message(cx)) {
+                Some(Ok(_notice)) => {}
+                Some(Err(error)) => {
+                    tracing::debug!(error = explain(&error), "a PostgreSQL session ended");
+                    self.0 = None;
+                }
+                None => self.0 = None,
+            }
+        }
+        Poll::Ready(())
+    }
+}
+
+pub(super) fn push_timeouts(sql: &mut String, statement_ms: u64, idle_ms: u64) {
+    let [statement_ms, idle_ms] = [statement_ms, idle_ms].map(|millis| millis.clamp(1, i32::MAX as u64));
+    let _ = write!(
+        sql,
+        "SET LOCAL statement_timeout = {statement_ms};SET LOCAL idle_in_transaction_session_timeout = {idle_ms};"
+    );
+}
+
+/// Appends one statement that makes the settings in order. Unlike `SET`, `set_config` reads a list from one string.
+pub(super) fn push_settings(sql: &mut String, settings: &[(String, String)], local: bool) {
+    for (index, (name, value)) in settings.iter().enumerate() {
+        sql.push_str(if index == 0 { "SELECT pg_catalog.set_config(" } else { ", pg_catalog.set_config(" });
+        for text in [name, value] {
+            Dialect::Postgres.push_string(sql, text);
+            sql.push_str(", ");
+        }
+        let _ = write!(sql, "{local})");
+    }
+    if !settings.is_empty() {
+        sql.push(';');
+    }
+}
+
+/// Every cell of every row, with NULL as the empty string.
+pub(super) fn cells(messages: &[SimpleQueryMessage]) -> impl Iterator<Item = &str> {
+    let rows = messages.iter().filter_map(|message| match message {
+        SimpleQueryMessage::Row(row) => Some(row),
+        _ => None,
+    });
+    rows.flat_map(|row| (0..row.len()).map(|index| row.try_get(index).ok().flatten().unwrap_or_default()))
+}
+
+/// The bytes that ask the server to cancel this client's statement.
+async fn cancel_request(client: &Client) -> Result<Vec<u8>, Error> {
+    let (near, mut far) = tokio::io::duplex(1024);
+    let near = Capped::new(Box::new(near), ChannelBinding::none(), Arc::default());
+    client.cancel_token().cancel_query_raw(near, Negotiated).await.map_err(unreachable)?;
+    let mut request = Vec::new();
+    far.read_to_end(&mut request).await.map_err(unreachable)?;
+    Ok(request)
+}
