@@ -40,7 +40,7 @@ pub struct TransactionBuilder<'a> {
     backend: &'a Backend,
     tenant: &'a str,
     writes: bool,
-    serializable: bool,
+    isolation: &'static str,
     statement_ms: u64,
     idle_ms: u64,
     lock_ms: Option<u64>,
@@ -66,8 +66,8 @@ pub(super) struct Statements(Mutex<HashMap<String, Statement>>);
 impl<'a> TransactionBuilder<'a> {
     pub(super) fn new(backend: &'a Backend, tenant: &'a str, writes: bool) -> Self {
         let Limits { statement_timeout_ms: statement_ms, idle_in_transaction_ms: idle_ms, .. } = Limits::default();
-        let (serializable, lock_ms, deadline, settings) = (false, None, None, Vec::new());
-        Self { backend, tenant, writes, serializable, statement_ms, idle_ms, lock_ms, deadline, settings }
+        let (isolation, lock_ms, deadline, settings) = ("READ COMMITTED", None, None, Vec::new());
+        Self { backend, tenant, writes, isolation, statement_ms, idle_ms, lock_ms, deadline, settings }
     }
 
     /// Takes the statement and idle timeouts from these limits, in place of the default ones.
@@ -92,7 +92,12 @@ impl<'a> TransactionBuilder<'a> {
 
     /// Runs at `SERIALIZABLE`, in place of `READ COMMITTED`.
     pub fn serializable(self) -> Self {
-        Self { serializable: true, ..self }
+        Self { isolation: "SERIALIZABLE", ..self }
+    }
+
+    /// Runs at `REPEATABLE READ`, so that all its statements see one snapshot.
+    pub fn repeatable_read(self) -> Self {
+        Self { isolation: "REPEATABLE READ", ..self }
     }
 
     /// Makes server settings for this transaction alone, in order.
@@ -151,12 +156,7 @@ impl<'a> TransactionBuilder<'a> {
         opening: &str,
         deadline: Duration,
     ) -> Result<(Lease, Result<Vec<SimpleQueryMessage>, Error>, Duration), Rejection> {
-        let mode = match (self.serializable, self.writes) {
-            (false, false) => "READ ONLY",
-            (false, true) => "ISOLATION LEVEL READ COMMITTED READ WRITE",
-            (true, false) => "ISOLATION LEVEL SERIALIZABLE READ ONLY",
-            (true, true) => "ISOLATION LEVEL SERIALIZABLE READ WRITE",
-        };
+        let mode = &format!("ISOLATION LEVEL {} READ {}", self.isolation, if self.writes { "WRITE" } else { "ONLY" });
         loop {
             let mut lease = self.backend.lease(self.tenant).await?;
             let start = tokio::time::Instant::now();
