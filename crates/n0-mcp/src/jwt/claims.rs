@@ -1,0 +1,116 @@
+//! From a signed token's claims to a principal.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use n0_core::{Param, Principal};
+use serde_json::{Map, Value};
+
+/// How far the issuer's clock may run ahead. Expiry gets no such allowance: a client can fetch a new token.
+const SKEW_SECONDS: f64 = 10.0;
+
+/// Claims that describe the token and not its holder, who stays the same principal when it is renewed.
+const PER_TOKEN: [&str; 17] = [
+    "aio",
+    "at_hash",
+    "aud",
+    "auth_time",
+    "event_id",
+    "exp",
+    "iat",
+    "iss",
+    "jti",
+    "nbf",
+    "nonce",
+    "origin_jti",
+    "rh",
+    "session_state",
+    "sid",
+    "sub",
+    "uti",
+];
+
+pub(super) struct Expected {
+    pub(super) issuer: String,
+    pub(super) audiences: Vec<String>,
+    pub(super) tenant_claim: String,
+    /// A name for row filters, and the claim's path.
+    pub(super) aliases: Vec<(String, String)>,
+}
+
+/// A principal, until a time in seconds since 1970.
+#[derive(Clone)]
+pub(super) struct Grant {
+    pub(super) principal: Principal,
+    pub(super) expires: f64,
+}
+
+impl Grant {
+    pub(super) fn is_live(&self) -> bool {
+        now() < self.expires
+    }
+}
+
+impl Expected {
+    /// The error is a sentence for the caller. It quotes nothing from the token.
+    pub(super) fn admit(&self, claims: &Map<String, Value>) -> Result<Grant, String> {
+        let expires = claims.get("exp").and_then(Value::as_f64).ok_or("The token needs a numeric `exp` claim.")?;
+        if now() >= expires {
+            return Err("The token has expired. Get a new one.".into());
+        }
+        if claims.get("nbf").is_some_and(|start| start.as_f64().is_none_or(|start| start > now() + SKEW_SECONDS)) {
+            return Err("The token is not valid yet. Check its `nbf` claim and the issuer's clock.".into());
+        }
+        if claims.get("iss").and_then(Value::as_str) != Some(&self.issuer) {
+            return Err("The token's `iss` is not this server's issuer. Get a token from that issuer.".into());
+        }
+        let audiences = match claims.get("aud") {
+            Some(Value::Array(many)) => many,
+            one => one.map(std::slice::from_ref).unwrap_or_default(),
+        };
+        if !self.audiences.iter().any(|ours| audiences.iter().any(|theirs| theirs == ours)) {
+            return Err("The token's `aud` does not name this server. Get a token for this server.".into());
+        }
+        let tenant = find(claims, &self.tenant_claim).and_then(identifier).ok_or_else(|| {
+            format!("The token needs a `{}` claim that names one tenant, as text or an integer.", self.tenant_claim)
+        })?;
+        let subject = ["sub", "client_id"].iter().find_map(|name| identifier(claims.get(*name)?));
+
+        let own = claims.iter().filter(|(name, value)| !value.is_object() && !PER_TOKEN.contains(&name.as_str()));
+        let own = own.filter(|(name, _)| self.aliases.iter().all(|(alias, _)| alias != *name));
+        let aliased = self.aliases.iter().filter_map(|(alias, path)| Some((alias, find(claims, path)?)));
+        let mut principal = Principal::new(tenant, subject.unwrap_or_default());
+        for (name, value) in own.chain(aliased).filter(|(_, value)| is_exact(value)) {
+            if let Some(text) = Param::from(value.clone()).to_text() {
+                principal = principal.with_claim(name, text);
+            }
+        }
+        Ok(Grant { principal, expires })
+    }
+}
+
+/// A dot in `path` is part of a name (`https://example.com/tenant`) or leads into an object (`org.id`).
+fn find<'a>(claims: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
+    let nested = |(dot, _)| find(claims.get(&path[..dot])?.as_object()?, &path[dot + 1..]);
+    claims.get(path).or_else(|| path.match_indices('.').find_map(nested))
+}
+
+fn identifier(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) if !text.trim().is_empty() && !text.contains('\0') => Some(text.clone()),
+        Value::Number(number) if !number.is_f64() => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+/// An integer past 64 bits was rounded when it was read, and might now equal someone else's.
+fn is_exact(value: &Value) -> bool {
+    match value {
+        Value::Number(number) if number.is_f64() => number.as_f64().is_some_and(|number| number.abs() < 1e15),
+        Value::Array(items) => items.iter().all(is_exact),
+        _ => true,
+    }
+}
+
+fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(f64::MAX, |elapsed| elapsed.as_secs_f64())
+}

@@ -1,0 +1,89 @@
+use std::task::{Context, Poll};
+
+use axum::response::Response;
+use futures_util::future::{BoxFuture, Either};
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use http::{Request, StatusCode};
+use n0_core::{Code, Rejection};
+use tower::{Layer, Service};
+
+use super::Jwt;
+use crate::reply;
+
+/// Puts the bearer token's [`Principal`](n0_core::Principal) in the request's extensions, or answers 401.
+#[derive(Debug, Clone)]
+pub struct JwtLayer(Jwt);
+
+impl JwtLayer {
+    /// A layer that admits the tokens that `jwt` accepts.
+    pub fn new(jwt: Jwt) -> Self {
+        Self(jwt)
+    }
+}
+
+impl<S> Layer<S> for JwtLayer {
+    type Service = JwtService<S>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        JwtService { jwt: self.0.clone(), inner }
+    }
+}
+
+/// A service behind a [`JwtLayer`].
+#[derive(Debug, Clone)]
+pub struct JwtService<S> {
+    jwt: Jwt,
+    inner: S,
+}
+
+impl<S, B> Service<Request<B>> for JwtService<S>
+where
+    S: Service<Request<B>, Response = Response, Future: Send> + Clone + Send + 'static,
+    B: Send + 'static,
+{
+    type Response = Response;
+    type Error = S::Error;
+    type Future = Either<S::Future, BoxFuture<'static, Result<Response, S::Error>>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+        let token = bearer(&request);
+        if let Some(principal) = token.and_then(|token| self.jwt.recall(token)) {
+            request.extensions_mut().insert(principal);
+            return Either::Left(self.inner.call(request));
+        }
+        let token = token.map(str::to_owned);
+        // The service that was polled ready is the one to call.
+        let spare = self.clone();
+        let Self { jwt, mut inner } = std::mem::replace(self, spare);
+        Either::Right(Box::pin(async move {
+            let verdict = match &token {
+                Some(token) => jwt.verify(token).await,
+                None => Err(Rejection::new(Code::Unauthorized, "Send one token, as `Authorization: Bearer <token>`.")),
+            };
+            match verdict {
+                Ok(principal) => {
+                    request.extensions_mut().insert(principal);
+                    inner.call(request).await
+                }
+                Err(rejection) => {
+                    let mut response = reply::turn_away(reply::status(rejection.code()), rejection);
+                    if response.status() == StatusCode::UNAUTHORIZED {
+                        let challenge = jwt.0.discovery.challenge(&request, token.is_some());
+                        response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+                    }
+                    Ok(response)
+                }
+            }
+        }))
+    }
+}
+
+fn bearer<B>(request: &Request<B>) -> Option<&str> {
+    let mut headers = request.headers().get_all(AUTHORIZATION).iter();
+    let (scheme, token) = headers.next()?.to_str().ok()?.trim().split_once(' ')?;
+    (scheme.eq_ignore_ascii_case("bearer") && headers.next().is_none()).then(|| token.trim_start())
+}

@@ -1,0 +1,192 @@
+//! Bearer tokens. [`Jwt::verify`] shows a token's whole way to a principal.
+
+mod claims;
+mod discovery;
+#[cfg(feature = "jwks")]
+mod jwks;
+mod key;
+mod keyring;
+mod keys;
+mod layer;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use n0_core::{Code, ConfigError, Error, Principal, Rejection};
+use ring::digest;
+
+use self::claims::Expected;
+use self::discovery::Discovery;
+use self::keyring::{Fingerprint, Generation, Keyring};
+pub use self::keys::Keys;
+pub use self::layer::{JwtLayer, JwtService};
+
+const MAX_TOKEN_BYTES: usize = 16 << 10;
+
+/// Turns a token into a [`Principal`], having checked its signature, algorithm, `exp`, `nbf`, `iss`, `aud` and tenant.
+///
+/// The principal carries the token's other top-level claims for row filters to read; a list becomes a SQL array.
+/// Clones are cheap.
+#[derive(Clone)]
+pub struct Jwt(Arc<Verifier>);
+
+struct Verifier {
+    keyring: Arc<Keyring>,
+    expected: Expected,
+    discovery: Discovery,
+}
+
+impl Jwt {
+    /// Accepts the tokens that `issuer` signs with one of `keys` for `audience`.
+    pub fn builder(keys: Keys, issuer: impl Into<String>, audience: impl Into<String>) -> JwtBuilder {
+        JwtBuilder {
+            keys,
+            expected: Expected {
+                issuer: issuer.into(),
+                audiences: vec![audience.into()],
+                tenant_claim: "tenant_id".into(),
+                aliases: Vec::new(),
+            },
+            public_url: None,
+            scopes: Vec::new(),
+            key_max_age: Duration::from_secs(300),
+            key_reload_gap: Duration::from_secs(5),
+        }
+    }
+
+    /// The token's holder. The code is `unauthorized`, or `unavailable` if the keys cannot be loaded.
+    pub async fn verify(&self, token: &str) -> Result<Principal, Rejection> {
+        let refuse = |message: &str| Rejection::new(Code::Unauthorized, message);
+        let malformed = || refuse("The token is not a signed JWT. Send one as `Authorization: Bearer <token>`.");
+        let no_keys = || Rejection::new(Code::Unavailable, "Tokens cannot be verified just now. Retry in 5 seconds.");
+        if token.len() > MAX_TOKEN_BYTES {
+            return Err(refuse("The token is over 16 KiB. Get one with fewer claims."));
+        }
+        let header = jsonwebtoken::decode_header(token).map_err(|_| malformed())?;
+        let (message, signature) = token.rsplit_once('.').ok_or_else(malformed)?;
+        let signature = URL_SAFE_NO_PAD.decode(signature).map_err(|_| malformed())?;
+        if header.crit.is_some() {
+            return Err(refuse("The token's header has `crit` extensions. Get a token without them."));
+        }
+
+        let signed = |set: &Generation| set.keys.iter().any(|key| key.signed(&header, message.as_bytes(), &signature));
+        let mut generation = self.0.keyring.current().await.ok_or_else(no_keys)?;
+        if !signed(&generation) {
+            // The issuer may have begun to use a new key.
+            let newer = self.0.keyring.reload().await.filter(|newer| !Arc::ptr_eq(newer, &generation) && signed(newer));
+            generation = newer.ok_or_else(|| refuse("No key of the issuer signed the token. Get a new token."))?;
+        }
+
+        let claims = jsonwebtoken::dangerous::insecure_decode_claims(token).map_err(|_| malformed())?;
+        let grant = self.0.expected.admit(&claims).map_err(|message| refuse(&message))?;
+        generation.remember(fingerprint(token), token.len(), grant.clone());
+        Ok(grant.principal)
+    }
+
+    /// Loads the keys now, to learn at start-up whether their file or URL works.
+    pub async fn load_keys(&self) -> Result<(), Error> {
+        self.0.keyring.load().await
+    }
+
+    /// Serves the metadata that tells a client where to log in (RFC 9728). Merge it into the router's root, outside
+    /// [`JwtLayer`].
+    pub fn metadata<S: Clone + Send + Sync + 'static>(&self) -> axum::Router<S> {
+        discovery::router(self.clone())
+    }
+
+    /// The holder of a token that the present keys have already verified.
+    fn recall(&self, token: &str) -> Option<Principal> {
+        let grant = self.0.keyring.fresh()?.recall(&fingerprint(token))?;
+        grant.is_live().then_some(grant.principal)
+    }
+}
+
+impl fmt::Debug for Jwt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Jwt").field("issuer", &self.0.expected.issuer).finish_non_exhaustive()
+    }
+}
+
+/// Builds a [`Jwt`].
+#[must_use]
+pub struct JwtBuilder {
+    keys: Keys,
+    expected: Expected,
+    public_url: Option<String>,
+    scopes: Vec<String>,
+    key_max_age: Duration,
+    key_reload_gap: Duration,
+}
+
+impl JwtBuilder {
+    /// Accepts one more audience.
+    pub fn audience(mut self, audience: impl Into<String>) -> Self {
+        self.expected.audiences.push(audience.into());
+        self
+    }
+
+    /// The claim that names the tenant: `tenant_id` by default. It may be nested (`org.id`) or namespaced
+    /// (`https://example.com/tenant`).
+    pub fn tenant_claim(mut self, path: impl Into<String>) -> Self {
+        self.expected.tenant_claim = path.into();
+        self
+    }
+
+    /// Lets row filters read a nested or namespaced claim as `:name`.
+    pub fn claim(mut self, name: impl Into<String>, path: impl Into<String>) -> Self {
+        self.expected.aliases.push((name.into(), path.into()));
+        self
+    }
+
+    /// The URL at which clients reach the router's root. By default it is taken from each request's `Host`.
+    pub fn public_url(mut self, url: impl Into<String>) -> Self {
+        self.public_url = Some(url.into());
+        self
+    }
+
+    /// A scope that clients should ask the issuer for. It is announced, not checked.
+    pub fn scope(mut self, scope: impl Into<String>) -> Self {
+        self.scopes.push(scope.into());
+        self
+    }
+
+    /// How long keys from a file or URL are used before they are loaded again: 5 minutes by default. While their
+    /// source is down, they serve for one hour more.
+    pub fn key_max_age(mut self, age: Duration) -> Self {
+        self.key_max_age = age;
+        self
+    }
+
+    /// The least time between two loads, however many tokens name an unknown key: 5 seconds by default.
+    pub fn key_reload_gap(mut self, gap: Duration) -> Self {
+        self.key_reload_gap = gap;
+        self
+    }
+
+    /// Refuses an empty issuer, audience or tenant claim, and a malformed URL or scope.
+    pub fn build(self) -> Result<Jwt, ConfigError> {
+        let Self { keys, expected, public_url, scopes, key_max_age, key_reload_gap } = self;
+        let named = [("issuer", &expected.issuer), ("tenant_claim", &expected.tenant_claim)];
+        let named = named.into_iter().chain(expected.audiences.iter().map(|audience| ("audience", audience)));
+        for (key, value) in named {
+            if value.is_empty() || value.trim() != value {
+                return Err(ConfigError::new(key, "must not be empty, or start or end with a space"));
+            }
+        }
+        if let Some((name, _)) = expected.aliases.iter().find(|(name, _)| name == "tenant" || name == "sub") {
+            return Err(ConfigError::new(format!("claims.{name}"), "is always the caller's own; choose another name"));
+        }
+        let discovery = Discovery::new(public_url, scopes)?;
+        let keyring = Keyring::new(keys, key_max_age, key_reload_gap.min(key_max_age));
+        Ok(Jwt(Arc::new(Verifier { keyring, expected, discovery })))
+    }
+}
+
+fn fingerprint(token: &str) -> Fingerprint {
+    let mut fingerprint = Fingerprint::default();
+    fingerprint.copy_from_slice(digest::digest(&digest::SHA256, token.as_bytes()).as_ref());
+    fingerprint
+}

@@ -1,0 +1,70 @@
+//! MCP over Streamable HTTP.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::response::Response;
+use http::header::ACCEPT;
+use http::{HeaderValue, Request, StatusCode};
+use n0_core::gateway::Gateway;
+use rmcp::model::{ProtocolVersion, ServerJsonRpcMessage, ServerResult};
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+
+use super::call::Call;
+use super::handler::Handler;
+use crate::service::http_service;
+use crate::{HttpSettings, reply};
+
+/// MCP over Streamable HTTP, with no sessions and with JSON replies. It acts for the
+/// [`Principal`](n0_core::Principal) in a request's extensions.
+///
+/// A client cancels a call by hanging up. With no session, a `notifications/cancelled` could not be told from that
+/// of another client with the same token, so it is ignored.
+#[derive(Clone)]
+pub struct McpService(Arc<Inner>);
+
+struct Inner {
+    handler: Handler,
+    settings: HttpSettings,
+    rmcp: StreamableHttpService<Handler, NeverSessionManager>,
+}
+
+http_service!(McpService);
+
+impl McpService {
+    fn build(gateway: Gateway, settings: HttpSettings) -> Self {
+        let handler = Handler::new(gateway);
+        // `settings` has checked `Host` and `Origin` by the time that rmcp sees a request.
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true)
+            .with_max_request_body_bytes(settings.body_bytes)
+            .disable_allowed_hosts();
+        let shared = handler.clone();
+        let rmcp = StreamableHttpService::new(move || Ok(shared.clone()), Arc::default(), config);
+        Self(Arc::new(Inner { handler, settings, rmcp }))
+    }
+
+    async fn answer(self, request: Request<Body>) -> Response {
+        let (caller, mut parts, body) = match self.0.settings.admit(request).await {
+            Ok(admitted) => admitted,
+            Err(response) => return *response,
+        };
+        if let Some(call) = Call::read(&body).filter(|_| parts.method == http::Method::POST) {
+            // rmcp starts a server, with its tasks and channels, for each request. A plain call needs none of that.
+            if let Some(version) = call.plain_version(&parts.headers) {
+                let result = self.0.handler.call(&caller, call.name(), &call.arguments()).await;
+                let mut result = ServerResult::CallToolResult(result);
+                if *version != ProtocolVersion::V_2026_07_28 {
+                    result.strip_result_type_for_legacy_peer();
+                }
+                return reply::json(StatusCode::OK, &ServerJsonRpcMessage::response(result, call.id));
+            }
+            parts.extensions.insert(call.arguments());
+        }
+        // No reply is a stream, so a client need not accept one.
+        parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        Box::pin(self.0.rmcp.handle(Request::from_parts(parts, Body::from(body)))).await.map(Body::new)
+    }
+}

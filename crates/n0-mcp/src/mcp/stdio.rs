@@ -1,0 +1,101 @@
+//! MCP over a pair of byte streams.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, ready};
+
+use n0_core::gateway::Gateway;
+use n0_core::{Error, Principal};
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::service::ServerInitializeError;
+use rmcp::transport::Transport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::{RoleServer, ServiceExt};
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader, ReadBuf};
+
+use super::call::Call;
+use super::handler::Handler;
+use crate::guard::{BODY_BYTES, without_bom};
+
+/// Serves MCP on standard input and output, as `principal`, until the input ends. Logs must go to standard error.
+pub async fn serve_stdio(gateway: Gateway, principal: Principal) -> Result<(), Error> {
+    let (input, output) = rmcp::transport::io::stdio_pipes();
+    serve_streams(gateway, principal, input, output).await
+}
+
+/// As [`serve_stdio`], on any pair of streams.
+pub async fn serve_streams<R, W>(gateway: Gateway, principal: Principal, input: R, output: W) -> Result<(), Error>
+where
+    R: AsyncRead + Send + Unpin + 'static,
+    W: AsyncWrite + Send + Unpin + 'static,
+{
+    let line = Line::default();
+    let input = LineByLine { input: BufReader::new(input), line: line.clone(), ended: true };
+    let inner = AsyncRwTransport::new_server(input, output).with_max_line_length(BODY_BYTES);
+    match Handler::new(gateway).serve(Tagged { inner, principal, line }).await {
+        Ok(running) => running.waiting().await.map(drop).map_err(|error| Error::new("the MCP session failed", error)),
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(error) => Err(Error::new("the MCP session did not start", error)),
+    }
+}
+
+/// The line that rmcp read last.
+type Line = Arc<Mutex<Vec<u8>>>;
+
+/// rmcp's transport, with the principal and a call's exact arguments attached to each message.
+struct Tagged<T> {
+    inner: T,
+    principal: Principal,
+    line: Line,
+}
+
+impl<T: Transport<RoleServer>> Transport<RoleServer> for Tagged<T> {
+    type Error = T::Error;
+
+    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        self.inner.send(message)
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        let mut message = self.inner.receive().await?;
+        message.insert_extension(self.principal.clone());
+        let line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
+        let same =
+            |call: &Call<'_>| matches!(&message, ClientJsonRpcMessage::Request(request) if request.id == call.id);
+        if let Some(call) = Call::read(without_bom(&line)).filter(same) {
+            message.insert_extension(call.arguments());
+        }
+        Some(message)
+    }
+
+    async fn close(&mut self) -> Result<(), T::Error> {
+        self.inner.close().await
+    }
+}
+
+/// Never reads past the end of a line, so that rmcp's buffer is never ahead of the message that it returns.
+struct LineByLine<R> {
+    input: BufReader<R>,
+    line: Line,
+    ended: bool,
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for LineByLine<R> {
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let Self { input, line, ended } = self.get_mut();
+        let available = ready!(Pin::new(&mut *input).poll_fill_buf(context))?;
+        let available = &available[..available.len().min(buffer.remaining())];
+        let part = available.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
+        buffer.put_slice(part);
+
+        let mut line = line.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(ended, part.ends_with(b"\n")) || line.len() > BODY_BYTES {
+            line.clear();
+        }
+        line.extend_from_slice(part);
+        let used = part.len();
+        Pin::new(input).consume(used);
+        Poll::Ready(Ok(()))
+    }
+}

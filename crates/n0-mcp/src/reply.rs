@@ -1,0 +1,52 @@
+//! JSON replies, and the HTTP status of each code.
+
+use axum::response::{IntoResponse, Response};
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderValue, StatusCode};
+use n0_core::gateway::JobReport;
+use n0_core::{Code, Rejection};
+use serde::Serialize;
+
+pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Response {
+    let mut body = Vec::with_capacity(1_024);
+    if let Err(error) = serde_json::to_writer(&mut body, value) {
+        tracing::error!(%error, "cannot write a reply");
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    }
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+pub(crate) fn error(status: StatusCode, rejection: Rejection) -> Response {
+    let mut response = json(status, &JobReport::from(rejection));
+    if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+    }
+    response
+}
+
+/// The reply to a request that never reaches the gateway, and so has no audit event.
+pub(crate) fn turn_away(status: StatusCode, rejection: Rejection) -> Response {
+    tracing::debug!(status = status.as_u16(), reason = rejection.message(), "turned a request away");
+    metrics::counter!("n0_http_refusals_total", "status" => status.as_str().to_owned()).increment(1);
+    error(status, rejection)
+}
+
+pub(crate) fn status(code: Code) -> StatusCode {
+    match code {
+        Code::Unauthorized => StatusCode::UNAUTHORIZED,
+        Code::MissingClaim => StatusCode::FORBIDDEN,
+        Code::UnknownWorkspace | Code::UnknownConnection | Code::UnknownTool | Code::UnknownJob | Code::UnknownPage => {
+            StatusCode::NOT_FOUND
+        }
+        Code::Cancelled => StatusCode::CONFLICT,
+        Code::DatabaseError => StatusCode::UNPROCESSABLE_ENTITY,
+        Code::Busy => StatusCode::TOO_MANY_REQUESTS,
+        Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
+        code if code.is_failure() => StatusCode::INTERNAL_SERVER_ERROR,
+        _ => StatusCode::BAD_REQUEST,
+    }
+}

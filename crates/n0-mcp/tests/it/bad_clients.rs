@@ -1,0 +1,56 @@
+//! Requests that are too large, and clients that are too slow or too many.
+
+use axum::Router;
+use axum::routing::get;
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use crate::support::{PATIENCE, Reply, Server};
+
+#[tokio::test]
+async fn a_huge_body_is_refused_and_its_sender_hears_why() {
+    let (server, _) = Server::n0(json!({})).await;
+    let huge = " ".repeat(8 << 20);
+    let chunked = format!("{:x}\r\n{huge}\r\n0\r\n\r\n", huge.len());
+    for path in ["/mcp", "/v1/queries"] {
+        server.send("POST", path, &[], &huge).await.assert_error(413, "too_large");
+        let headers = [("content-length", ""), ("transfer-encoding", "chunked")];
+        server.send("POST", path, &headers, &chunked).await.assert_error(413, "too_large");
+        server.send("POST", path, &[("content-length", "9000000000")], "").await.assert_error(413, "too_large");
+    }
+    assert_eq!(server.send("GET", "/v1/workspaces", &[("cookie", &"x".repeat(200_000))], "").await.status, 431);
+}
+
+#[tokio::test]
+async fn a_client_that_stalls_while_sending_is_dropped() {
+    let (server, _) = Server::n0(json!({"client_timeout_ms": 1_000})).await;
+    let half_a_body = server.open("POST", "/v1/queries", &[("content-length", "100")], "{").await;
+    let mut half_a_head = TcpStream::connect(server.address).await.unwrap();
+    half_a_head.write_all(b"POST /mcp HTTP/1.1\r\n").await.unwrap();
+    assert_eq!(timeout(PATIENCE, half_a_head.read(&mut [0])).await.unwrap().unwrap(), 0);
+    Reply::read(half_a_body).await.assert_error(408, "bad_request");
+}
+
+#[tokio::test]
+async fn a_client_that_never_reads_gives_up_its_place() {
+    let app = Router::new().route("/large", get(async || vec![b'x'; 64 << 20])).route("/", get("small"));
+    let settings = serde_json::from_value(json!({"client_timeout_ms": 1_000, "max_connections": 1})).unwrap();
+    let server = Server::start(app, settings).await;
+    let mut stalled = server.open("GET", "/large", &[], "").await;
+    assert_eq!(timeout(PATIENCE, server.send("GET", "/", &[], "")).await.unwrap().body, "small");
+    let mut received = Vec::new();
+    stalled.read_to_end(&mut received).await.ok();
+    assert!(received.len() < 64 << 20);
+}
+
+#[tokio::test]
+async fn deep_json_overflows_no_stack() {
+    let (server, _) = Server::n0(json!({})).await;
+    let arguments = format!(r#"{{"sql": "echo", "params": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    server.send("POST", "/v1/queries", &[], &arguments).await.assert_error(400, "bad_params");
+    let params = format!(r#"{{"name": "submit_query", "arguments": {arguments}}}"#);
+    let call = format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {params}}}"#);
+    assert_eq!(server.send("POST", "/mcp", &[], &call).await.json()["result"]["isError"], true);
+}

@@ -1,0 +1,12 @@
+//! The transports, over real sockets and pipes, in front of a scripted source.
+
+#![expect(clippy::unwrap_used, reason = "a helper that fails, fails its test")]
+
+mod bad_clients;
+mod cancellation;
+mod login;
+mod protocol;
+mod rest;
+mod rotation;
+mod support;
+mod tokens;
