@@ -46,7 +46,7 @@ impl Arguments {
     /// The arguments as a type of the tool's own. A refusal names the argument at fault.
     ///
     /// A number, boolean, array or object may be sent as a string of its JSON, a string as a number, a whole number
-    /// as `5.0`, and a list of one as its item.
+    /// as `5.0`, and a list of one as its item. An empty string stands for an `Option` that is left out.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Rejection> {
         T::deserialize(Lenient { json: self.json().into(), depth: 0 }).map_err(|error| {
             let message = format!("Bad arguments: {}. Send them as the tool's schema says.", without_place(&error));
@@ -168,7 +168,7 @@ impl<'de> Deserializer<'de> for Lenient<'_> {
     serde::forward_to_deserialize_any!(unit_struct tuple tuple_struct);
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.json == "null" { visitor.visit_none() } else { visitor.visit_some(self) }
+        if matches!(&*self.json, "null" | "\"\"") { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Error> {

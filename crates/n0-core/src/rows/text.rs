@@ -37,7 +37,7 @@ impl Rows {
                 let full_length = cuts.next_if(|cut| (cut.row, cut.column) == (row, column)).map(|cut| cut.length);
                 let text = match shared {
                     Shared::Nothing => text,
-                    Shared::Ending(ending) => text.map(|text| &text[..text.len() - ending.len()]),
+                    Shared::Time { start, ending } => text.map(|text| &text[start.len()..text.len() - ending.len()]),
                     Shared::Value(_) => continue,
                 };
                 quoted |= write_cell(out, text.map(|text| Cell { text, full_length }))?;
@@ -77,8 +77,11 @@ enum Shared<'a> {
     Nothing,
     /// The whole value. The column is left out of the rows.
     Value(Option<&'a str>),
-    /// The zero seconds and the zone of timestamps. What is left of each still reads as a time.
-    Ending(&'a str),
+    /// The zero seconds and the zone of timestamps, and perhaps their year. What is left still reads as a time.
+    Time {
+        start: &'a str,
+        ending: &'a str,
+    },
 }
 
 impl<'a> Shared<'a> {
@@ -108,42 +111,54 @@ impl<'a> Shared<'a> {
             if left > 1 && cells.clone().all(|cell| cell == first) {
                 left -= 1;
                 shared[column] = Self::Value(first);
-            } else if let Some(ending) = Self::ending(cells.flatten()) {
-                shared[column] = Self::Ending(ending);
+            } else if let Some(time) = Self::time(cells.flatten()) {
+                shared[column] = time;
             }
         }
         shared
     }
 
-    fn ending(mut cells: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    fn time(mut cells: impl Iterator<Item = &'a str>) -> Option<Self> {
         let after_minutes = |text: &'a str| {
             let (start, rest) = text.split_at_checked(16)?;
             let like = |(byte, shape): (u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == *shape };
             start.bytes().zip(b"0000-00-00 00:00").all(like).then_some(rest)
         };
-        let first = after_minutes(cells.next()?)?;
+        let sample = cells.next()?;
+        let first = after_minutes(sample)?;
+        let mut start = &sample[.."0000-".len()];
         let zone = &first[first.find(['+', '-']).unwrap_or(first.len())..];
         let (mut whole, mut count) = (first.strip_suffix(zone) == Some(":00"), 1);
         for cell in cells {
             let rest = after_minutes(cell).filter(|rest| rest.ends_with(zone))?;
             whole &= rest == first;
+            start = if cell.starts_with(start) { start } else { "" };
             count += 1;
         }
         let ending = if whole { first } else { zone };
         let plain = ending.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'+' | b'-'));
-        (plain && ending.len() >= 3 && count >= Self::LEAST_ROWS).then_some(ending)
+        (plain && ending.len() >= 3 && count >= Self::LEAST_ROWS).then_some(Self::Time { start, ending })
     }
 
     fn write(&self, out: &mut String, field: &Field) -> Result<bool, fmt::Error> {
-        let (before, between, cell) = match *self {
+        let mut quoted = false;
+        match *self {
             Self::Nothing => return Ok(false),
-            Self::Value(value) => ("-- Every row also has ", " = ", value),
-            Self::Ending(ending) => ("-- Every ", " is shown without its ending ", Some(ending)),
-        };
-        out.push_str(before);
-        let mut quoted = write_field(out, field)?;
-        out.push_str(between);
-        quoted |= write_cell(out, cell.map(Cell::from))?;
+            Self::Value(value) => {
+                out.push_str("-- Every row also has ");
+                quoted |= write_field(out, field)?;
+                out.push_str(" = ");
+                quoted |= write_cell(out, value.map(Cell::from))?;
+            }
+            Self::Time { start, ending } => {
+                out.push_str("-- Every ");
+                quoted |= write_field(out, field)?;
+                match start {
+                    "" => write!(out, " is shown without its ending {ending}")?,
+                    _ => write!(out, " is shown without its start {start} and its ending {ending}")?,
+                }
+            }
+        }
         out.push('\n');
         Ok(quoted)
     }

@@ -41,7 +41,8 @@ pub struct SchemaRequest {
 impl SchemaRequest {
     /// One page of schema text, of at most `limits.reply_chars` characters. Pass only what the reader may see.
     ///
-    /// A whole schema that does not fit on one page comes as the names of its tables.
+    /// A whole schema of more tables than `limits.page_rows`, or that does not fit on one page, comes
+    /// as the names of its tables.
     pub fn render(&self, catalog: &Catalog, dialect: Dialect, limits: &Limits) -> Result<String, Rejection> {
         let listing = Listing::new(catalog, dialect);
         let speller = Speller::new(&listing);
@@ -50,10 +51,11 @@ impl SchemaRequest {
         let Choice { tables, whole } = listing.choose(self)?;
 
         let mut book = Book::new(room, wanted);
-        let fits = speller.tables(&tables).all(|line| {
-            book.push(&line);
-            !whole || book.pages == 1
-        });
+        let fits = (!whole || tables.len() <= limits.page_rows)
+            && speller.tables(&tables).all(|line| {
+                book.push(&line);
+                !whole || book.pages == 1
+            });
         let mut text = String::from("-- ");
         let server = if catalog.server.is_empty() { dialect.to_string() } else { catalog.server.clone() };
         _ = write_line(&mut text, &server.chars().take(80).collect::<String>());
