@@ -6,6 +6,8 @@ mod error;
 #[cfg(feature = "gateway")]
 pub mod gateway;
 mod limits;
+#[cfg(feature = "nats")]
+pub mod nats;
 mod principal;
 mod query;
 mod rejection;

@@ -98,19 +98,25 @@ impl Builder {
     }
 }
 
-/// Names appear in URLs, in resource URIs and in the subjects of a job queue.
 fn check_names<'a>(kind: &str, names: impl Iterator<Item = &'a str>) -> Result<(), ConfigError> {
     let mut seen = HashSet::new();
     for name in names {
-        let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
-        let problem = match name.len() {
-            1..=64 if plain && seen.insert(name.to_ascii_lowercase()) => continue,
-            1..=64 if plain => "the name is taken; names must differ by more than letter case",
-            _ => "a name must be 1 to 64 ASCII letters, digits, `_` or `-`",
-        };
-        return Err(ConfigError::new(format!("{kind}.{name}"), problem));
+        let key = format!("{kind}.{name}");
+        check_name(&key, name)?;
+        if !seen.insert(name.to_ascii_lowercase()) {
+            return Err(ConfigError::new(key, "the name is taken; names must differ by more than letter case"));
+        }
     }
     Ok(())
+}
+
+/// Names appear in URLs, in resource URIs and in the subjects of a job queue.
+pub(crate) fn check_name(key: &str, name: &str) -> Result<(), ConfigError> {
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+    if plain && (1..=64).contains(&name.len()) {
+        return Ok(());
+    }
+    Err(ConfigError::new(key, "a name must be 1 to 64 ASCII letters, digits, `_` or `-`"))
 }
 
 fn check_grants(workspace: &str, kind: &str, granted: &[String], known: &HashSet<&str>) -> Result<(), ConfigError> {

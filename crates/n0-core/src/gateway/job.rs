@@ -28,7 +28,7 @@ pub struct Job {
 pub struct JobId(u64);
 
 impl JobId {
-    pub(super) fn random() -> Self {
+    pub(crate) fn random() -> Self {
         static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         static COUNT: AtomicU64 = AtomicU64::new(0);
         Self(KEY.hash_one(COUNT.fetch_add(1, Ordering::Relaxed)))

@@ -8,7 +8,8 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::run::shutting_down;
-use super::shelf::{Seen, Shelf, Size};
+use super::shelf::{Shelf, Size};
+use super::store::Seen;
 use super::{Job, JobId, JobSettings, JobState, JobStore, Progress, Run};
 use crate::{Answer, ConfigError, Param, Principal, Rejection, Rows};
 
@@ -139,12 +140,8 @@ impl JobStore for MemoryJobs {
     async fn read(&self, owner: &Principal, id: JobId, page: Option<usize>) -> Result<Option<JobState>, Rejection> {
         let (mut shelves, now) = self.lock();
         let state = shelves.state(owner, id, page);
-        match state {
-            Some(JobState::Stopped(_) | JobState::Succeeded { pages: 1, page: Some(_), .. }) => {
-                shelves.jobs.mark(id, Seen::Whole, now);
-            }
-            Some(JobState::Succeeded { page: Some(_), .. }) => shelves.jobs.mark(id, Seen::Part, now),
-            _ => {}
+        if let Some(seen) = state.as_ref().and_then(Seen::of) {
+            shelves.jobs.mark(id, seen, now);
         }
         Ok(state)
     }

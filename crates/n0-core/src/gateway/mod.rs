@@ -41,6 +41,8 @@ pub use async_trait::async_trait;
 use audit::Call;
 pub use audit::{AuditEvent, AuditSink, JsonLines};
 pub use builder::Builder;
+#[cfg(feature = "nats")]
+pub(crate) use builder::check_name;
 use builtin::Request;
 pub use builtin::Submission;
 use futures_util::FutureExt;
@@ -132,9 +134,8 @@ impl Gateway {
         let mut run = Run::new(call, job.clone(), source);
         let ended = if wait.is_zero() { run.attempt().now_or_never() } else { timeout(wait, run.attempt()).await.ok() };
         let Some(outcome) = ended else {
-            let (state, unclaimed) = (run.progress().state(), Unclaimed::new(store, &job));
-            store.adopt(run).await?;
-            return Ok(unclaimed.claim(state));
+            let state = run.progress().state();
+            return store.adopt(run).await.map(|()| JobReport { id: Some(job.id), state });
         };
 
         // Store the answer. One that is whole on its first page is worth sending even if that fails.
@@ -221,15 +222,13 @@ impl Gateway {
     /// Leaves a job to the workers.
     async fn forward(&self, mut call: Call, job: Arc<Job>, wait: Duration) -> Result<JobReport, Rejection> {
         call.note_job(&job);
-        let unclaimed = Unclaimed::new(&self.0.store, &job);
-        let state = match call.run(self.queue()?.submit(&job, wait)).await? {
+        match call.run(self.queue()?.submit(&job, wait)).await? {
             JobState::Stopped(rejection) => call.noted(Err(rejection)),
             state => {
                 call.note_result(Ok(if state.is_final() { Status::Succeeded } else { Status::Queued }));
-                Ok(state)
+                Ok(JobReport { id: Some(job.id), state })
             }
-        };
-        Ok(unclaimed.claim(state?))
+        }
     }
 
     /// Asks the store about one of the caller's jobs.
@@ -291,31 +290,5 @@ impl Gateway {
 impl fmt::Debug for Gateway {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Gateway").finish_non_exhaustive()
-    }
-}
-
-/// A job that may be in a shared store, while its caller does not have the id. Dropping this cancels it.
-struct Unclaimed<'a> {
-    store: Option<&'a Arc<dyn JobStore>>,
-    job: &'a Job,
-}
-
-impl<'a> Unclaimed<'a> {
-    fn new(store: &'a Arc<dyn JobStore>, job: &'a Job) -> Self {
-        Self { store: store.queue().map(|_| store), job }
-    }
-
-    fn claim(mut self, state: JobState) -> JobReport {
-        self.store = None;
-        JobReport { id: Some(self.job.id), state }
-    }
-}
-
-impl Drop for Unclaimed<'_> {
-    fn drop(&mut self) {
-        if let (Some(store), Ok(runtime)) = (self.store.cloned(), tokio::runtime::Handle::try_current()) {
-            let (owner, id) = (self.job.owner.clone(), self.job.id);
-            runtime.spawn(async move { store.cancel(&owner, id).await });
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use tokio::time::Instant;
 
 use super::JobId;
-use super::store::Full;
+use super::store::{Full, Seen};
 use crate::Principal;
 
 /// A number of jobs and of bytes.
@@ -13,13 +13,6 @@ use crate::Principal;
 pub(super) struct Size {
     pub(super) jobs: usize,
     pub(super) bytes: usize,
-}
-
-/// How much of a finished job its owner has seen. What sorts first is dropped first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Seen {
-    Whole,
-    Part,
 }
 
 pub(super) struct Shelf<T> {

@@ -21,7 +21,8 @@ pub trait JobStore: Send + Sync + 'static {
     /// kept apart: it never takes another job's room.
     async fn keep(&self, job: &Job, answer: &Answer) -> Result<(), Rejection>;
 
-    /// Takes over a query that has outlasted its call, and sees it through to a stored outcome.
+    /// Takes over a query that has outlasted its call, and sees it through to a stored outcome. If this future
+    /// is dropped, the caller never gets the id, and the query is cancelled.
     async fn adopt(&self, run: Run) -> Result<(), Rejection>;
 
     /// A job's state, with the page of that number if it has one.
@@ -48,6 +49,7 @@ pub trait JobQueue: Send + Sync {
     fn serve(&self, worker: Worker);
 
     /// Queues a job for any worker, and returns its state, with the first page, once it ends or `wait` is over.
+    /// Dropping this future cancels the job.
     async fn submit(&self, job: &Job, wait: Duration) -> Result<JobState, Rejection>;
 
     /// Asks any worker for schema text.
@@ -116,6 +118,24 @@ pub(crate) fn in_range(key: &str, value: u64, least: u64, most: u64) -> Result<(
         return Ok(());
     }
     Err(ConfigError::new(format!("jobs.{key}"), format!("must be from {least} to {most}, not {value}")))
+}
+
+/// How much of a finished job its owner has seen. What sorts first is dropped first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Seen {
+    Whole,
+    Part,
+}
+
+impl Seen {
+    /// What an owner who is given this state has seen, if any of the outcome.
+    pub(crate) fn of(state: &JobState) -> Option<Self> {
+        match state {
+            JobState::Stopped(_) | JobState::Succeeded { pages: 1, page: Some(_), .. } => Some(Self::Whole),
+            JobState::Succeeded { page: Some(_), .. } => Some(Self::Part),
+            _ => None,
+        }
+    }
 }
 
 /// Which bound has no room left.

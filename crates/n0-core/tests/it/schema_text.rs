@@ -1,0 +1,139 @@
+//! Schema text: what it shows, and how a large schema stays inside a reply.
+
+use n0_core::catalog::*;
+use n0_core::{Code, Dialect, Limits, Rejection, SchemaRequest};
+
+fn show(catalog: &Catalog, tables: &[&str], search: &str, page: usize) -> Result<String, Rejection> {
+    let request = SchemaRequest { tables: strings(tables), search: Some(search.into()), page: Some(page) };
+    let text = request.render(catalog, Dialect::Postgres, &Limits::default())?;
+    assert!(text.chars().count() <= 40_000);
+    Ok(text)
+}
+
+fn all_pages(catalog: &Catalog, tables: &[&str]) -> String {
+    (1..).map_while(|page| show(catalog, tables, "", page).ok()).collect()
+}
+
+fn strings(names: &[&str]) -> Vec<String> {
+    names.iter().map(ToString::to_string).collect()
+}
+
+fn required(name: &str, type_name: &str) -> Column {
+    Column { nullable: false, ..Column::new(name, type_name) }
+}
+
+fn orchard() -> Catalog {
+    let name = |name| Name::new("public", name);
+    let key = |columns, table, references| ForeignKey {
+        columns: strings(columns),
+        table: name(table),
+        references: strings(references),
+    };
+    let index = |columns, unique, method: Option<&str>| Index {
+        columns: strings(columns),
+        unique,
+        method: method.map(Into::into),
+    };
+    let int = |name| required(name, "integer");
+    let stage = Column { user_type: Some(name("ripeness")), ..Column::new("stages", "ripeness[]") };
+    let memo = Column { comment: Some("It's\nfake(id int)".into()), ..Column::new("Memo", "character varying(20)") };
+    let mut catalog = Catalog::new([
+        Table {
+            primary_key: strings(&["no", "site"]),
+            ..Table::new("public", "plots", [int("site"), int("no"), stage])
+        },
+        Table {
+            primary_key: strings(&["id"]),
+            rows: Some(1_250),
+            ..Table::new("public", "user", [int("id"), int("code")])
+        },
+        Table {
+            foreign_keys: vec![
+                key(&["a", "b"], "plots", &["site", "no"]),
+                key(&["a"], "user", &["id"]),
+                key(&["b"], "user", &["code"]),
+                key(&["b"], "hidden", &["id"]),
+            ],
+            indexes: vec![
+                index(&["a", "b"], true, None),
+                index(&["Memo"], false, Some("gin")),
+                index(&[], false, None),
+            ],
+            comment: Some("Sold fruit".into()),
+            ..Table::new("Ops Team", "shift.plan", [int("a"), int("b"), memo])
+        },
+        Table { kind: TableKind::MaterializedView, ..Table::new("sales", "plots", [Column::new("kg", "numeric")]) },
+        Table { kind: TableKind::Partitioned, ..Table::new("public", "readings", [int("id")]) },
+        Table {
+            kind: TableKind::Partition,
+            parents: vec![name("readings")],
+            ..Table::new("public", "r1", [int("id")])
+        },
+        Table { internal: true, ..Table::new("n0", "keys", []) },
+    ]);
+    catalog.server = "PostgreSQL 18.6".into();
+    let kind = TypeKind::Enum(strings(&["green", "Past It"]));
+    catalog.types =
+        ["ripeness", "unused"].map(|its| Type { name: name(its), kind: kind.clone(), extension: None }).into();
+    catalog
+}
+
+#[test]
+fn a_small_schema_is_shown_whole() {
+    let expected = r#"-- PostgreSQL 18.6; ? marks nullable, -> a foreign key
+enum ripeness('green','Past It')
+plots(site int, no int, stages ripeness[]?) PK(no,site)
+partitioned readings(id int) 1 partition
+"user"(id int PK, code int) ~1.3k rows
+"Ops Team"."shift.plan"(a int->"user", b int->"user"(code), "Memo" varchar(20)? 'It''s\nfake(id int)') (a,b)->plots(site,no) unique(a,b) gin index("Memo") 'Sold fruit'
+materialized view sales.plots(kg numeric?)"#;
+    assert_eq!(show(&orchard(), &[], "", 1).unwrap(), expected);
+    assert!(show(&Catalog::default(), &[], "", 1).unwrap().ends_with("No tables."));
+}
+
+#[test]
+fn tables_are_found_as_people_name_them() {
+    let catalog = orchard();
+    let heads = |tables: &[&str], search| {
+        let text = show(&catalog, tables, search, 1).unwrap();
+        let lines = text.lines().filter(|line| !line.starts_with("--") && !line.starts_with("enum"));
+        lines.map(|line| line.split('(').next().unwrap()).collect::<Vec<_>>().join("; ")
+    };
+    let shift = r#""Ops Team"."shift.plan""#;
+    for typed in [shift, "shift.plan", "`shift.plan`", "ops team.*", " \"Ops Team\" . * "] {
+        assert_eq!(heads(&[typed], ""), shift, "{typed}");
+    }
+    assert_eq!(heads(&["PLOTS, user", "public.plots", ""], ""), r#"plots; "user""#);
+    assert_eq!(heads(&["*.plots"], ""), "plots");
+    assert!(show(&catalog, &["r1"], "", 1).unwrap().ends_with("r1(id int) partition of readings"));
+    assert_eq!(heads(&[], "FRUIT"), shift);
+    assert_eq!(heads(&[], "kg plots"), "materialized view sales.plots; plots");
+    assert_eq!(heads(&[], "nothing"), "");
+    assert_eq!(show(&catalog, &["plot"], "", 1).unwrap_err().message(), "No table `plot`. Did you mean `plots`?");
+    assert_eq!(show(&catalog, &["n0.keys"], "", 1).unwrap_err().code(), Code::UnknownTable);
+    assert_eq!(show(&catalog, &[], "", 2).unwrap_err().code(), Code::UnknownPage);
+    assert_eq!(show(&catalog, &[], &"a ".repeat(99), 1).unwrap_err().code(), Code::BadRequest);
+    assert_eq!(show(&catalog, &["plots"; 1_001], "", 1).unwrap_err().code(), Code::BadRequest);
+}
+
+#[test]
+fn thirteen_thousand_tables_give_names_then_search_and_pages() {
+    let table = |n| Table::new("bulk", &format!("bin_{n:05}"), [Column::new(&format!("qty_{n}"), "integer")]);
+    assert!(show(&Catalog::new((0..201).map(table)), &[], "", 1).unwrap().contains("only their names"));
+    let catalog = Catalog::new((0..13_000).map(table));
+    assert!(show(&catalog, &[], "", 1).unwrap().contains("13000 tables, so only their names"));
+    let names = all_pages(&catalog, &[]);
+    assert_eq!((names.matches("bin_").count(), names.matches("qty_").count()), (13_000, 0));
+    assert!(show(&catalog, &[], "qty_12999", 1).unwrap().ends_with("\nbulk.bin_12999(qty_12999 int?)"));
+    assert_eq!(all_pages(&catalog, &["bulk.*"]).matches("qty_").count(), 13_000);
+}
+
+#[test]
+fn a_table_wider_than_a_reply_is_paged_with_no_column_lost() {
+    let column = |n: usize| Column {
+        comment: Some("梨".repeat(40 + n % 2 * 2_000)),
+        ..Column::new(&format!("col_{n}"), "text")
+    };
+    let catalog = Catalog::new([Table::new("public", "wide", (0..400).map(column))]);
+    assert_eq!(all_pages(&catalog, &["wide"]).matches("col_").count(), 400);
+}
