@@ -13,7 +13,10 @@
 
 #![expect(clippy::panic, reason = "a fixture that cannot be set up fails the test")]
 
+mod host;
+mod http;
 mod install;
+mod pgbouncer;
 mod postgres;
 mod process;
 mod scratch;
@@ -22,7 +25,10 @@ use std::fmt::Display;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::time::{Duration, Instant};
 
+pub use host::{Host, Serving, example};
+pub use http::Client;
 pub use install::{cache_dir, program, python};
+pub use pgbouncer::Pgbouncer;
 pub use postgres::{Postgres, PostgresBuilder, postgres};
 pub use process::Process;
 pub use scratch::Scratch;

@@ -44,6 +44,16 @@ impl Process {
         self.pid
     }
 
+    /// Its resident memory in megabytes: now, and at its peak. Linux only.
+    pub fn megabytes(&self) -> (f64, f64) {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).or_fail("read a process's status");
+        let read = |key: &str| {
+            let value = status.lines().find_map(|line| line.strip_prefix(key)?.strip_suffix("kB"));
+            value.unwrap_or_default().trim().parse::<f64>().or_fail(format_args!("read {key}")) * 1_024.0 / 1e6
+        };
+        (read("VmRSS:"), read("VmHWM:"))
+    }
+
     /// All that it has written to stdout and stderr.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).or_fail("read a server's log")).into_owned()

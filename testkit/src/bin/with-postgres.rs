@@ -1,4 +1,6 @@
 //! `with-postgres COMMAND...` runs a command with a throwaway server's URL in `POSTGRES_URL`.
+//!
+//! If `PGBOUNCER_ROLE` is set, `PGBOUNCER_PORT` gets the port of a pooler that logs in to the server as that role.
 
 use std::process::{Command, ExitCode};
 
@@ -9,7 +11,9 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     };
     let server = n0_testkit::Postgres::start();
-    match Command::new(program).args(arguments).env("POSTGRES_URL", server.url("postgres")).status() {
+    let pooler = std::env::var("PGBOUNCER_ROLE").ok().map(|role| n0_testkit::Pgbouncer::start(&server, &role));
+    let port = pooler.as_ref().map(|pooler| ("PGBOUNCER_PORT", pooler.port().to_string()));
+    match Command::new(program).args(arguments).env("POSTGRES_URL", server.url("postgres")).envs(port).status() {
         Ok(status) => status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from),
         Err(error) => {
             eprintln!("cannot run {}: {error}", program.display());

@@ -1,0 +1,99 @@
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::OrFail;
+
+/// One kept-alive HTTP connection to a loopback port. It does little enough to serve as a load generator.
+pub struct Client {
+    stream: BufReader<TcpStream>,
+    headers: String,
+    body: Vec<u8>,
+}
+
+impl Client {
+    /// Connects. Every request carries the token, and the headers that MCP asks for.
+    pub fn new(port: u16, token: &str) -> Self {
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).or_fail("connect");
+        stream
+            .set_nodelay(true)
+            .and(stream.set_read_timeout(Some(Duration::from_secs(120))))
+            .or_fail("set up a socket");
+        let headers = format!(
+            "host: 127.0.0.1:{port}\r\nauthorization: Bearer {token}\r\ncontent-type: application/json\r\n\
+             accept: application/json, text/event-stream\r\nmcp-protocol-version: 2025-11-25\r\n"
+        );
+        Self { stream: BufReader::with_capacity(64 << 10, stream), headers, body: Vec::new() }
+    }
+
+    /// Sends a request, and does not wait for its reply.
+    pub fn send(&mut self, method: &str, path: &str, body: &str) {
+        let request =
+            format!("{method} {path} HTTP/1.1\r\n{}content-length: {}\r\n\r\n{body}", self.headers, body.len());
+        self.stream.get_mut().write_all(request.as_bytes()).or_fail("send a request");
+    }
+
+    /// The status and body of the next reply.
+    pub fn receive(&mut self) -> (u16, &str) {
+        let status = self.read().or_fail("read a reply");
+        (status, std::str::from_utf8(&self.body).or_fail("read a reply"))
+    }
+
+    /// One request and its JSON reply. A null `body` sends none.
+    pub fn json(&mut self, method: &str, path: &str, body: Value) -> (u16, Value) {
+        self.send(method, path, &if body.is_null() { String::new() } else { body.to_string() });
+        let (status, body) = self.receive();
+        (status, serde_json::from_str(body).or_fail(format_args!("read `{body}` as JSON")))
+    }
+
+    /// The REST reply to a query that is given time to end.
+    pub fn query(&mut self, sql: &str) -> Value {
+        self.json("POST", "/v1/queries", json!({"sql": sql, "wait_ms": 30_000})).1
+    }
+
+    /// Calls an MCP tool, and returns its text: an `Err` if the result is marked as one.
+    pub fn tool(&mut self, name: &str, arguments: Value) -> Result<String, String> {
+        let params = json!({"name": name, "arguments": arguments});
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let (_, reply) = self.json("POST", "/mcp", call);
+        let text = reply["result"]["content"][0]["text"].as_str().ok_or(&reply).or_fail("find a tool's text").into();
+        if reply["result"]["isError"] == true { Err(text) } else { Ok(text) }
+    }
+
+    fn read(&mut self) -> io::Result<u16> {
+        let mut line = String::new();
+        let status = self.line(&mut line)?.split(' ').nth(1).unwrap_or_default().parse().map_err(io::Error::other)?;
+        let mut length = None;
+        while let Some((name, value)) = self.line(&mut line)?.split_once(": ") {
+            if name.eq_ignore_ascii_case("content-length") {
+                length = value.parse().ok();
+            }
+        }
+        self.body.clear();
+        if let Some(length) = length {
+            return self.append(length).map(|()| status);
+        }
+        loop {
+            let chunk = u64::from_str_radix(self.line(&mut line)?, 16).map_err(io::Error::other)?;
+            self.append(chunk)?;
+            self.line(&mut line)?;
+            if chunk == 0 {
+                return Ok(status);
+            }
+        }
+    }
+
+    fn append(&mut self, length: u64) -> io::Result<()> {
+        self.stream.by_ref().take(length).read_to_end(&mut self.body).map(drop)
+    }
+
+    fn line<'a>(&mut self, line: &'a mut String) -> io::Result<&'a str> {
+        line.clear();
+        match self.stream.read_line(line)? {
+            0 => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => Ok(line.trim_end()),
+        }
+    }
+}
