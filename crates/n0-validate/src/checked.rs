@@ -1,0 +1,85 @@
+use n0_core::{Name, Param};
+
+use crate::print::fetch;
+
+/// A query that has passed every check, printed from its resolved tree. Only a [`Validator`](crate::Validator) makes
+/// one, and it is good only for the principal that it was made for.
+#[derive(Clone)]
+pub struct CheckedQuery {
+    pub(crate) sql: String,
+    pub(crate) fetch_sql: String,
+    pub(crate) columns: Vec<String>,
+    pub(crate) tables: Vec<Name>,
+    pub(crate) params: Vec<Param>,
+    pub(crate) settings: Vec<(String, String)>,
+    pub(crate) max_rows: Option<usize>,
+    pub(crate) cell_chars: usize,
+    pub(crate) is_lookup: bool,
+    /// Whether an error in one of its tables' rules could quote a real value.
+    pub(crate) rule_may_quote: bool,
+}
+
+impl CheckedQuery {
+    /// The caller's query under the policy, with no limit of n0's. It holds the rules, so never show it to the caller.
+    pub fn sql(&self) -> &str {
+        &self.sql
+    }
+
+    /// [`sql`](Self::sql) with its rows limited and its cells cut in the database. Read each cell through
+    /// [`cell`](Self::cell). With no parameters, ask for the text format; with parameters, every column is `text`.
+    pub fn fetch_sql(&self) -> &str {
+        &self.fetch_sql
+    }
+
+    /// Splits a cell that [`fetch_sql`](Self::fetch_sql) gave into its text and, if it was cut, its full length.
+    pub fn cell<'a>(&self, text: &'a str) -> (&'a str, Option<usize>) {
+        fetch::cell(text, self.cell_chars)
+    }
+
+    /// The names that the database gives the result columns.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// The tables that the caller's query names.
+    pub fn tables(&self) -> &[Name] {
+        &self.tables
+    }
+
+    /// The values to bind.
+    pub fn params(&self) -> &[Param] {
+        &self.params
+    }
+
+    /// What to set, in this order and for the transaction alone, before the query runs. Its names were resolved under
+    /// this search path.
+    pub fn settings(&self) -> &[(String, String)] {
+        &self.settings
+    }
+
+    /// The most rows that the caller asked for. `None` means one page, and [`fetch_sql`](Self::fetch_sql) then has a
+    /// `LIMIT` of n0's.
+    pub fn max_rows(&self) -> Option<usize> {
+        self.max_rows
+    }
+
+    /// The characters that a cell is cut to.
+    pub fn cell_chars(&self) -> usize {
+        self.cell_chars
+    }
+
+    /// Whether it reads stored columns of at most one row, by a unique key.
+    pub fn is_lookup(&self) -> bool {
+        self.is_lookup
+    }
+}
+
+/// The SQL holds rules and claims, and parameters may be personal data.
+impl std::fmt::Debug for CheckedQuery {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("CheckedQuery")
+            .field("tables", &self.tables)
+            .field("columns", &self.columns)
+            .finish_non_exhaustive()
+    }
+}

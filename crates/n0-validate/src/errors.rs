@@ -1,0 +1,122 @@
+//! Turns what the database says of a checked query into a message about the caller's own query.
+
+use n0_core::catalog::{Table, TypeKind};
+use n0_core::{Code, Rejection};
+
+use crate::world::spell;
+use crate::{CheckedQuery, Validator};
+
+impl Validator {
+    /// The rejection for an error that the database reported while it planned or ran `query`. Never pass on an
+    /// error's detail or context: they may quote the SQL that ran.
+    pub fn database_error(&self, query: &CheckedQuery, sqlstate: &str, message: &str, hint: Option<&str>) -> Rejection {
+        let own = |text: &str| Rejection::new(Code::DatabaseError, text);
+        // These would name an object that only a rule reads.
+        match sqlstate {
+            "42501" => return own("The database denies access to something that this query needs. Try other tables."),
+            "42P01" | "42703" if !message.contains("FROM-clause") => {
+                return own("The database has no such table, column or field now. Call `get_schema`, and try again.");
+            }
+            _ if query.rule_may_quote && !sqlstate.starts_with(['4', '5', '0']) => {
+                return own(&format!(
+                    "The query failed on a value (SQLSTATE {sqlstate}). Check its casts, arithmetic and function arguments."
+                ));
+            }
+            _ => {}
+        }
+        // Other errors quote data, which is not to be altered.
+        let message = if sqlstate.starts_with("42") { as_typed(message) } else { message.into() };
+        let advice = match sqlstate {
+            "22P02" => self.enum_labels(&message),
+            "22012" => Some("Divide by nullif(x, 0).".into()),
+            "42803" if message.contains("must appear") => {
+                Some("Add it to GROUP BY, or wrap it in an aggregate such as min().".into())
+            }
+            "42883" if message.contains("round(double precision,") => {
+                Some("Cast it first: round(x::numeric, 2).".into())
+            }
+            "21000" => Some("Use IN, or add LIMIT 1 or an aggregate to the subquery.".into()),
+            _ => None,
+        };
+        let advice = advice.or(hint.filter(|_| sqlstate.starts_with(['2', '4', '0'])).map(as_typed));
+        own(&format!(
+            "{}. {}",
+            message.trim_end_matches('.'),
+            advice.as_deref().unwrap_or("Change the query, and try again.")
+        ))
+    }
+
+    /// The rejection for a plan over the cost limit. `scanned` names the tables that the plan reads in full.
+    pub fn too_costly(&self, query: &CheckedQuery, cost: f64, limit: f64, scanned: &[String]) -> Rejection {
+        let catalog = self.catalog();
+        let is_scanned = |table: &Table| {
+            let has_children = || {
+                catalog
+                    .tables
+                    .iter()
+                    .any(|child| child.parents.contains(&table.name) && scanned.contains(&child.name.name))
+            };
+            scanned.contains(&table.name.name) || has_children()
+        };
+        let tables = catalog.tables.iter().filter(|table| query.tables.contains(&table.name) && is_scanned(table));
+        let describe = |table: &Table| {
+            let leading = table
+                .primary_key
+                .first()
+                .into_iter()
+                .chain(table.indexes.iter().filter_map(|index| index.columns.first()));
+            let mut columns = Vec::new();
+            leading
+                .map(|name| self.profile.dialect.quote(name))
+                .for_each(|name| columns.extend((!columns.contains(&name)).then_some(name)));
+            let indexed =
+                if columns.is_empty() { "no index".into() } else { format!("indexed: {}", columns.join(", ")) };
+            format!("{} ({indexed})", spell(self.profile.dialect, catalog, &table.name))
+        };
+        let tables: Vec<_> = tables.take(6).map(describe).collect();
+        let scans = if tables.is_empty() { String::new() } else { format!(" It scans all of {}.", tables.join(", ")) };
+        let message = format!(
+            "The estimated cost is {cost:.0}, and the limit is {limit:.0}.{scans} Filter on an indexed column, give every join an equality, or add a LIMIT."
+        );
+        Rejection::new(Code::TooCostly, message)
+    }
+
+    fn enum_labels(&self, message: &str) -> Option<String> {
+        let (name, _) = message.strip_prefix("invalid input value for enum ")?.split_once(": \"")?;
+        let (dialect, catalog) = (self.profile.dialect, self.catalog());
+        let is_named = |known: &&n0_core::catalog::Type| {
+            spell(dialect, catalog, &known.name) == name || dialect.quote(&known.name.name) == name
+        };
+        let TypeKind::Enum(labels) = &catalog.types.iter().find(is_named)?.kind else { return None };
+        let labels: Vec<_> = labels.iter().take(50).map(|label| format!("'{}'", label.replace('\'', "''"))).collect();
+        Some(format!("The valid values are {}.", labels.join(", ")))
+    }
+}
+
+/// Takes out what the printer added to names: the built-ins' schema, and the numbers that keep aliases apart.
+fn as_typed(message: &str) -> String {
+    let message = message.replace("pg_catalog.", "");
+    let mut parts = message.split('~');
+    let mut typed = String::from(parts.next().unwrap_or_default());
+    for part in parts {
+        let rest = part.trim_start_matches(|c: char| c.is_ascii_digit());
+        typed.push_str(if rest.len() == part.len() { "~" } else { "" });
+        typed.push_str(rest);
+    }
+    typed
+}
+
+/// Names the cause where SQL was pasted from a document, whose spaces and quotes only look like SQL's.
+pub(crate) fn name_odd_characters(rejection: Rejection, sql: &str) -> Rejection {
+    let is_odd = |c: char| !c.is_ascii() && (c.is_whitespace() || matches!(c, '‘' | '’' | '“' | '”' | '\u{200b}'));
+    let is_unread =
+        matches!(rejection.code(), Code::SyntaxError | Code::UnknownColumn | Code::UnknownTable | Code::UnknownType);
+    match sql.chars().find(|c| is_odd(*c)).filter(|_| is_unread) {
+        Some(odd) => {
+            let note =
+                format!(" The SQL holds U+{:04X}, which is not a plain space or quote: retype it.", u32::from(odd));
+            Rejection::new(rejection.code(), rejection.message().to_owned() + &note)
+        }
+        None => rejection,
+    }
+}

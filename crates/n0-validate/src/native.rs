@@ -1,0 +1,45 @@
+//! The role and settings for the database's own row-level security.
+
+use n0_core::{Code, ConfigError, Principal, Rejection};
+
+use crate::Native;
+use crate::template::Template;
+
+/// Setting names and the templates of their values. The role comes last, since it may not be allowed to set the rest.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Session(Vec<(String, Template)>);
+
+impl Session {
+    pub(crate) fn new(native: &Native) -> Result<Self, ConfigError> {
+        if native.role.is_none() && native.settings.is_empty() {
+            return Err(ConfigError::new(
+                "native",
+                "give a `role` or `settings`, so that the database can tell tenants apart",
+            ));
+        }
+        let is_word = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
+        if let Some(name) = native.settings.keys().find(|name| !name.contains('.') || !name.split('.').all(is_word)) {
+            return Err(ConfigError::new(
+                "native.settings",
+                format!("`{name}` is not a custom setting. Name it like \"app.tenant\""),
+            ));
+        }
+        let role = native.role.iter().map(|role| ("role", role));
+        let all = native.settings.iter().map(|(name, value)| (name.as_str(), value)).chain(role);
+        Ok(Self(all.map(|(name, value)| (name.into(), Template::interpolated(value))).collect()))
+    }
+
+    pub(crate) fn settings(&self, principal: &Principal) -> impl Iterator<Item = Result<(String, String), Rejection>> {
+        self.0.iter().map(|(name, template)| {
+            let value = template.to_text(principal)?;
+            // `none` means the login role, and a long name is cut to that of another role.
+            if name == "role" && (value == "none" || value.len() > 63) {
+                return Err(Rejection::new(
+                    Code::MissingClaim,
+                    "Your credentials name no usable role. Ask for another token.",
+                ));
+            }
+            Ok((name.clone(), value))
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! What operators work on: literals, names, calls, brackets and keyword constructs.
+
+use n0_core::Code;
+use sqlparser::tokenizer::Token;
+
+use super::expr::Level;
+use super::tokens::bare;
+use super::{Cursor, Fault};
+use crate::syntax::{Expr, Literal, Part, Shape, TypeName};
+
+impl Cursor<'_, '_> {
+    pub(super) fn operand(&mut self) -> Result<Expr, Fault> {
+        let bits = |letter, digits: &str, radix| match digits.chars().all(|digit| digit.is_digit(radix)) {
+            true => Ok(Literal::Bits(letter, digits.into())),
+            false => Err(self.refuse("This bit string holds a wrong digit")),
+        };
+        let literal = match self.peek(0) {
+            Token::Number(digits, _) => Literal::Number(digits.clone()),
+            Token::SingleQuotedString(text) => Literal::Text(text.clone()),
+            Token::SingleQuotedByteStringLiteral(digits) => bits('B', digits, 2)?,
+            Token::HexStringLiteral(digits) => bits('X', digits, 16)?,
+            Token::NationalStringLiteral(text) => {
+                let name =
+                    TypeName { path: vec!["bpchar".into()], keywords: Some(("NCHAR", "")), ..TypeName::default() };
+                let parts = vec![Part::Type(name), Part::Expr(Expr::Literal(Literal::Text(text.clone())))];
+                self.advance();
+                return Ok(Expr::Form(Shape::Cast, parts));
+            }
+            Token::Placeholder(digits) => {
+                let number = digits.parse().ok().filter(|number| (1..=usize::from(u16::MAX)).contains(number));
+                let number =
+                    number.ok_or_else(|| Fault::new(Code::BadParams, "Number the placeholders from `$1` up"))?;
+                self.advance();
+                return self.accessors(Expr::Param(number));
+            }
+            Token::Colon if self.reader.claims => {
+                self.advance();
+                return Ok(Expr::Claim(self.label()?));
+            }
+            Token::LParen => return self.bracketed(),
+            Token::Word(_) if !self.is_at_operator() => match self.text(0) {
+                "null" => Literal::Null,
+                "true" => Literal::Bool(true),
+                "false" => Literal::Bool(false),
+                _ => return self.word(),
+            },
+            _ => return self.prefixed(),
+        };
+        self.advance();
+        Ok(Expr::Literal(literal))
+    }
+
+    pub(super) fn string(&mut self) -> Option<String> {
+        let Token::SingleQuotedString(text) = self.peek(0) else { return None };
+        let text = text.clone();
+        self.advance();
+        Some(text)
+    }
+
+    fn prefixed(&mut self) -> Result<Expr, Fault> {
+        let (shape, level) = match self.text(0) {
+            "+" | "-" => (Shape::Sign, Level::Sign),
+            "=" | "<>" | "<" | "<=" | ">" | ">=" | "/" | "%" | "^" | "=>" | "?" => {
+                return Err(self.expected("an expression"));
+            }
+            _ if self.is_at_operator() => (Shape::Operation, Level::Other),
+            _ => return Err(self.expected("an expression")),
+        };
+        Ok(Expr::Form(shape, vec![Part::Operator(self.operator()?), Part::Expr(self.above(level)?)]))
+    }
+
+    fn bracketed(&mut self) -> Result<Expr, Fault> {
+        let bracket = self.bracket(0);
+        let inner = match (bracket.holds_query, bracket.holds_comma) {
+            (true, _) => self.form(Shape::Subquery, "@subquery", Vec::new())?,
+            (false, true) => self.form(Shape::Row, "@list", Vec::new())?,
+            (false, false) => self.form(Shape::Nested, "@value", Vec::new())?,
+        };
+        self.accessors(inner)
+    }
+
+    fn word(&mut self) -> Result<Expr, Fault> {
+        let calls = self.text(1) == "(";
+        let keyword = |word| vec![Part::Word(word)];
+        let (shape, synopsis, word) = match self.text(0) {
+            "not" => {
+                self.advance();
+                return Ok(Expr::Form(Shape::Not, vec![Part::Word("NOT"), Part::Expr(self.above(Level::Not)?)]));
+            }
+            "array" if !calls => {
+                self.advance();
+                return self.array(keyword("ARRAY"));
+            }
+            "array" => (Shape::Special("array"), "@subquery", "ARRAY"),
+            "case" => (Shape::Case, "@case", "CASE"),
+            "cast" => (Shape::Cast, "@cast_as", "CAST"),
+            "exists" if calls => (Shape::Exists, "@subquery", "EXISTS"),
+            "row" if calls => (Shape::Row, "@row", "ROW"),
+            // With commas these two are ordinary calls, whose names have to be resolved.
+            "substring" | "overlay" if self.bracket(1).holds_comma => return self.named(),
+            text => {
+                let reserved = self.reader.profile.dialect.is_reserved(text);
+                return match self.reader.profile.synopses.find(text).filter(|_| calls || reserved) {
+                    Some(name) => self.form(Shape::Special(name), name, Vec::new()),
+                    None if reserved && !(calls && (self.reader.profile.is_reserved_function)(text)) => {
+                        Err(self.expected("an expression. If this is a name, put it in double quotes"))
+                    }
+                    None => self.named(),
+                };
+            }
+        };
+        self.advance();
+        self.form(shape, synopsis, keyword(word))
+    }
+
+    /// A column, a call, or a literal with its type before it.
+    fn named(&mut self) -> Result<Expr, Fault> {
+        if let Some(literal) = self.typed_literal()? {
+            return Ok(literal);
+        }
+        let quoted = bare(self.peek(0)).is_empty();
+        let path = self.path()?;
+        if let Some(text) = self.string() {
+            let name = TypeName { path, ..TypeName::default() };
+            return Ok(Expr::Form(Shape::Cast, vec![Part::Type(name), Part::Expr(Expr::Literal(Literal::Text(text)))]));
+        }
+        match self.text(0) {
+            "(" => self.form(Shape::Call, "@call", vec![Part::Function(path)]),
+            "." => {
+                self.advance();
+                self.advance();
+                Ok(Expr::Star(path))
+            }
+            _ => self.accessors(Expr::Name { path, quoted }),
+        }
+    }
+
+    fn array(&mut self, mut parts: Vec<Part>) -> Result<Expr, Fault> {
+        parts.push(self.expect("[")?);
+        while self.text(0) != "]" {
+            if matches!(parts.last(), Some(Part::Expr(_))) {
+                parts.push(self.expect(",")?);
+            }
+            let element =
+                if self.text(0) == "[" { self.nested(|cursor| cursor.array(Vec::new())) } else { self.expr() };
+            parts.push(Part::Expr(element?));
+        }
+        parts.push(self.expect("]")?);
+        Ok(Expr::Form(Shape::Array, parts))
+    }
+
+    /// The subscripts and fields that follow `value`.
+    fn accessors(&mut self, mut value: Expr) -> Result<Expr, Fault> {
+        loop {
+            if self.skip(".") {
+                self.grow()?;
+                let field = if self.skip("*") { None } else { Some(self.label()?) };
+                value = Expr::Field(Box::new(value), field);
+            } else if self.text(0) == "[" {
+                let mut parts = self.wrap(value)?;
+                while self.skip("[") {
+                    parts.push(Part::Word("["));
+                    self.follow("@subscript", &mut parts)?;
+                    parts.push(self.expect("]")?);
+                }
+                value = Expr::Form(Shape::Subscript, parts);
+            } else {
+                return Ok(value);
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Takes `FROM` over from sqlparser's tree.
+
+use n0_core::Code;
+use sqlparser::ast;
+
+use super::clauses::{absent, bracketed, constant};
+use super::tokens::ROWS_FROM;
+use super::{Fault, Reader};
+use crate::syntax::{Alias, Condition, Expr, Factor, FactorKind, Join, JoinKind, Joined, Part, Path, Shape};
+
+impl Reader {
+    pub(super) fn joined(&self, ast::TableWithJoins { relation, joins }: ast::TableWithJoins) -> Result<Joined, Fault> {
+        crate::with_stack(|| {
+            let first = self.factor(relation)?;
+            Ok(Joined { first, joins: joins.into_iter().map(|join| self.join(join)).collect::<Result<_, _>>()? })
+        })
+    }
+
+    pub(super) fn alias(&self, alias: Option<ast::TableAlias>) -> Result<Alias, Fault> {
+        let Some(ast::TableAlias { explicit: _, name: alias, columns, at }) = alias else {
+            return Ok(Alias::default());
+        };
+        absent(at.is_none(), "AT")?;
+        let column = |ast::TableAliasColumnDef { name: column, data_type }| {
+            Ok((name(column)?, data_type.map(|ticket| self.type_name(ticket)).transpose()?))
+        };
+        let columns = columns.into_iter().map(column).collect::<Result<_, Fault>>()?;
+        Ok(Alias { name: Some(name(alias)?).filter(|name| !name.is_empty()), columns })
+    }
+
+    fn join(&self, ast::Join { relation, global, join_operator }: ast::Join) -> Result<Join, Fault> {
+        use ast::JoinOperator as Op;
+        absent(!global, "GLOBAL")?;
+        let factor = self.factor(relation)?;
+        let (kind, constraint) = match join_operator {
+            Op::CrossJoin(ast::JoinConstraint::None) => {
+                return Ok(Join { kind: JoinKind::Inner, factor, condition: Condition::Cross });
+            }
+            Op::Join(on) | Op::Inner(on) => (JoinKind::Inner, on),
+            Op::Left(on) | Op::LeftOuter(on) => (JoinKind::Left, on),
+            Op::Right(on) | Op::RightOuter(on) => (JoinKind::Right, on),
+            Op::FullOuter(on) => (JoinKind::Full, on),
+            _ => return Err(Fault::unsupported("This kind of join")),
+        };
+        let columns = |names: Vec<ast::ObjectName>| {
+            let column = |name| <[_; 1]>::try_from(path(name)?).or(Err(Fault::unsupported("A dotted name in USING")));
+            names.into_iter().map(|name| column(name).map(|[name]| name)).collect::<Result<_, _>>()
+        };
+        let condition = match constraint {
+            ast::JoinConstraint::On(condition) => Condition::On(self.expr(condition)?),
+            ast::JoinConstraint::Using(names) => Condition::Using(columns(names)?, None),
+            ast::JoinConstraint::UsingAlias(names, alias) => Condition::Using(columns(names)?, Some(name(alias)?)),
+            ast::JoinConstraint::Natural => Condition::Natural,
+            ast::JoinConstraint::None => {
+                return Err(Fault::new(
+                    Code::SyntaxError,
+                    "A JOIN needs ON or USING. For every pair of rows, write CROSS JOIN",
+                ));
+            }
+        };
+        Ok(Join { kind, factor, condition })
+    }
+
+    fn factor(&self, factor: ast::TableFactor) -> Result<Factor, Fault> {
+        let (kind, alias) = match factor {
+            ast::TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                index_directives,
+                inheritance,
+            } => {
+                absent(with_hints.is_empty() && index_directives.is_empty(), "A table hint")?;
+                absent(version.is_none() && partitions.is_empty() && json_path.is_none(), "This form of table")?;
+                let kind = match args {
+                    Some(ast::TableFunctionArgs { args, settings }) => {
+                        absent(settings.is_none() && sample.is_none() && inheritance.is_none(), "This form of call")?;
+                        FactorKind::Function { call: self.call(name, args)?, ordinality: with_ordinality }
+                    }
+                    None => {
+                        absent(!with_ordinality, "WITH ORDINALITY on a table")?;
+                        let only = matches!(inheritance, Some(ast::TableInheritance::Only { parenthesized: _ }));
+                        FactorKind::Table {
+                            path: path(name)?,
+                            only,
+                            sample: sample.map(|s| self.sample(s)).transpose()?,
+                        }
+                    }
+                };
+                (kind, alias)
+            }
+            // A function may always refer to the tables before it.
+            ast::TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
+                (FactorKind::Function { call: self.call(name, args)?, ordinality: with_ordinality }, alias)
+            }
+            ast::TableFactor::Derived { lateral, subquery, alias, sample } => {
+                absent(sample.is_none(), "TABLESAMPLE on a subquery")?;
+                (FactorKind::Derived { query: Box::new(self.query(*subquery)?), lateral }, alias)
+            }
+            ast::TableFactor::NestedJoin { table_with_joins, alias } => {
+                (FactorKind::Nested(Box::new(self.joined(*table_with_joins)?)), alias)
+            }
+            _ => return Err(Fault::unsupported("This form of table")),
+        };
+        Ok(Factor { kind, alias: self.alias(alias)? })
+    }
+
+    fn call(&self, name: ast::ObjectName, arguments: Vec<ast::FunctionArg>) -> Result<Expr, Fault> {
+        let argument = |argument| match argument {
+            ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(expr)) => self.expr(expr),
+            ast::FunctionArg::Unnamed(ast::FunctionArgExpr::QualifiedWildcard(name)) => Ok(Expr::Star(path(name)?)),
+            _ => Err(Fault::unsupported("This argument")),
+        };
+        let mut arguments = arguments.into_iter().map(argument).collect::<Result<Vec<_>, _>>()?;
+        let (shape, head, inside) = match (path(name)?, arguments.as_mut_slice()) {
+            // The hook has read all that is between the brackets.
+            (_, [Expr::Form(shape @ Shape::Special("json_table" | "xmltable"), parts)]) => {
+                (*shape, parts.remove(0), parts)
+            }
+            (path, [Expr::Form(Shape::Clause, parts)]) if path == [ROWS_FROM] => {
+                (Shape::Clause, Part::Word(ROWS_FROM), parts)
+            }
+            (path, _) => {
+                let mut parts = bracketed(arguments);
+                parts.insert(0, Part::Function(path));
+                return Ok(Expr::Form(Shape::Call, parts));
+            }
+        };
+        let parts = [head, Part::Word("(")].into_iter().chain(inside.drain(..)).chain([Part::Word(")")]);
+        Ok(Expr::Form(shape, parts.collect()))
+    }
+
+    fn sample(&self, sample: ast::TableSampleKind) -> Result<Expr, Fault> {
+        let (ast::TableSampleKind::BeforeTableAlias(sample) | ast::TableSampleKind::AfterTableAlias(sample)) = sample;
+        let unsupported = || Fault::new(Code::Unsupported, "Write TABLESAMPLE SYSTEM (percent) or BERNOULLI (percent)");
+        let ast::TableSample { modifier: _, name, quantity, seed, bucket: None, offset: None } = *sample else {
+            return Err(unsupported());
+        };
+        let Some(ast::TableSampleQuantity { parenthesized: _, value, unit: None }) = quantity else {
+            return Err(unsupported());
+        };
+        let mut parts = vec![Part::Word(match name {
+            Some(ast::TableSampleMethod::System) => "TABLESAMPLE pg_catalog.system",
+            Some(ast::TableSampleMethod::Bernoulli) => "TABLESAMPLE pg_catalog.bernoulli",
+            _ => return Err(unsupported()),
+        })];
+        parts.extend(bracketed(vec![self.expr(value)?]));
+        if let Some(ast::TableSampleSeed { modifier: _, value }) = seed {
+            parts.push(Part::Word("REPEATABLE"));
+            parts.extend(bracketed(vec![constant(value)?]));
+        }
+        Ok(Expr::Form(Shape::Clause, parts))
+    }
+}
+
+pub(super) fn path(ast::ObjectName(parts): ast::ObjectName) -> Result<Path, Fault> {
+    let part = |part| match part {
+        ast::ObjectNamePart::Identifier(ident) => name(ident),
+        ast::ObjectNamePart::Function(_) => Err(Fault::unsupported("A computed name")),
+    };
+    parts.into_iter().map(part).collect()
+}
+
+/// sqlparser takes a string for a name, and the database does not.
+pub(super) fn name(ast::Ident { value, quote_style, span }: ast::Ident) -> Result<String, Fault> {
+    match quote_style {
+        Some('\'') => Err(Fault::syntax(span.start.column as usize, "A name goes in double quotes, not single quotes")),
+        _ => Ok(value),
+    }
+}

@@ -1,0 +1,135 @@
+//! Type names.
+
+use sqlparser::tokenizer::Token;
+
+use super::{Cursor, Fault};
+use crate::syntax::{Expr, Literal, Part, Shape, TypeName};
+
+impl Cursor<'_, '_> {
+    pub(super) fn type_name(&mut self) -> Result<TypeName, Fault> {
+        let mut name = match self.keyword_type()? {
+            Some(name) => name,
+            None if !matches!(self.peek(0), Token::Word(_)) => return Err(self.expected("a type")),
+            None => TypeName { path: self.path()?, keywords: None, modifiers: self.modifiers()?, array: false },
+        };
+        if name.path == ["interval"] && name.modifiers.is_empty() {
+            self.interval_fields(&mut name)?;
+        }
+        // Bounds and further dimensions mean nothing to the database.
+        name.array = self.skip("array");
+        while self.skip("[") {
+            if matches!(self.peek(0), Token::Number(..)) {
+                self.advance();
+            }
+            self.expect("]")?;
+            name.array = true;
+        }
+        Ok(name)
+    }
+
+    /// A string with a keyword type before it, such as `TIMESTAMP WITH TIME ZONE '…'` or `INTERVAL '1' DAY`.
+    pub(super) fn typed_literal(&mut self) -> Result<Option<Expr>, Fault> {
+        let start = self.parser.index();
+        let (Ok(Some(name)), Some(text)) = (self.keyword_type(), self.string()) else {
+            while self.parser.index() > start {
+                self.parser.prev_token();
+            }
+            return Ok(None);
+        };
+        let is_interval = name.path == ["interval"];
+        let mut parts = vec![Part::Type(name), Part::Expr(Expr::Literal(Literal::Text(text)))];
+        let mut fields = TypeName::default();
+        if is_interval {
+            self.interval_fields(&mut fields)?;
+        }
+        if let Some((keywords, _)) = fields.keywords {
+            parts.push(Part::Word(keywords.trim_start_matches("INTERVAL ")));
+            for precision in fields.modifiers {
+                parts.extend([Part::Word("("), Part::Expr(Expr::Literal(precision)), Part::Word(")")]);
+            }
+        }
+        Ok(Some(Expr::Form(Shape::Cast, parts)))
+    }
+
+    /// A type that the grammar knows, and that no schema can redefine.
+    fn keyword_type(&mut self) -> Result<Option<TypeName>, Fault> {
+        if matches!(self.text(0), "") || self.text(1) == "." {
+            return Ok(None);
+        }
+        let Some((before, mut name)) = self.words(self.reader.profile.keyword_types) else { return Ok(None) };
+        let modifiers = self.modifiers()?;
+        let mut after = "";
+        if let ("time" | "timestamp", Some((words, zoned))) = (name, self.zone(name)) {
+            (after, name) = (words, zoned);
+        }
+        if let ("FLOAT", [Literal::Number(bits)]) = (before, modifiers.as_slice())
+            && bits.parse().is_ok_and(|bits: u32| bits <= 24)
+        {
+            name = "float4";
+        }
+        Ok(Some(TypeName { path: vec![name.into()], keywords: Some((before, after)), modifiers, array: false }))
+    }
+
+    fn zone(&mut self, name: &'static str) -> Option<(&'static str, &'static str)> {
+        let zoned = match name {
+            "time" => "timetz",
+            "timestamp" => "timestamptz",
+            _ => return None,
+        };
+        self.words(&[("WITH TIME ZONE", zoned), ("WITHOUT TIME ZONE", name)])
+    }
+
+    fn interval_fields(&mut self, name: &mut TypeName) -> Result<(), Fault> {
+        const FIELDS: [&str; 13] = [
+            "INTERVAL YEAR TO MONTH",
+            "INTERVAL DAY TO HOUR",
+            "INTERVAL DAY TO MINUTE",
+            "INTERVAL DAY TO SECOND",
+            "INTERVAL HOUR TO MINUTE",
+            "INTERVAL HOUR TO SECOND",
+            "INTERVAL MINUTE TO SECOND",
+            "INTERVAL YEAR",
+            "INTERVAL MONTH",
+            "INTERVAL DAY",
+            "INTERVAL HOUR",
+            "INTERVAL MINUTE",
+            "INTERVAL SECOND",
+        ];
+        if let Some((_, keywords)) = self.words(&FIELDS.map(|keywords| (&keywords["INTERVAL ".len()..], keywords))) {
+            name.keywords = Some((keywords, ""));
+            name.modifiers = self.modifiers()?;
+        }
+        Ok(())
+    }
+
+    /// Reads the first entry whose words come next.
+    fn words(&mut self, entries: &[(&'static str, &'static str)]) -> Option<(&'static str, &'static str)> {
+        let initial = self.text(0).bytes().next()?.to_ascii_uppercase();
+        let comes_next = |words: &str| (0..).zip(words.split(' ')).all(|(n, word)| self.is_at(n, word));
+        let entry =
+            *entries.iter().find(|(words, _)| words.as_bytes().first() == Some(&initial) && comes_next(words))?;
+        entry.0.split(' ').for_each(|_| self.advance());
+        Some(entry)
+    }
+
+    fn modifiers(&mut self) -> Result<Vec<Literal>, Fault> {
+        let mut modifiers = Vec::new();
+        if !self.skip("(") {
+            return Ok(modifiers);
+        }
+        loop {
+            let sign = if self.skip("-") { "-" } else { "" };
+            modifiers.push(match self.peek(0) {
+                Token::Number(digits, _) => Literal::Number(format!("{sign}{digits}")),
+                Token::Word(word) => Literal::Text(word.value.clone()),
+                Token::SingleQuotedString(text) => Literal::Text(text.clone()),
+                _ => return Err(self.expected("a number")),
+            });
+            self.advance();
+            if !self.skip(",") {
+                self.expect(")")?;
+                return Ok(modifiers);
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Expressions.
+
+use super::Printer;
+use crate::syntax::Literal;
+use crate::tree::{Expr, Guard, Kind, Piece, SourceId};
+use crate::ty::Field;
+
+impl Printer<'_> {
+    pub(crate) fn expr(&mut self, expr: &Expr) {
+        crate::with_stack(|| match &expr.kind {
+            Kind::Column(source, index) => self.column(*source, &self.sources[*source].fields[*index].name),
+            Kind::Row(source, None) => self.row(*source),
+            Kind::Row(source, Some(names)) => self.renamed_row(*source, names),
+            Kind::Literal(literal) => self.literal(literal),
+            Kind::Param(number) => self.word(&format!("${number}")),
+            Kind::Claim(name) => {
+                self.space();
+                self.out.push_claim(name);
+            }
+            Kind::Form(_, pieces) => self.pieces(pieces),
+            Kind::Guarded(guard, inner) => {
+                self.word("CASE WHEN");
+                self.guard(guard);
+                self.word("THEN");
+                self.expr(inner);
+                self.word("END");
+            }
+            Kind::Evaluated(inner) => self.between("pg_catalog.num_nulls(", inner, ") IS NOT NULL"),
+            Kind::AnyValue(inner) => self.between("(pg_catalog.array_agg(", inner, "))[1]"),
+        });
+    }
+
+    /// Whether the database gives `expr` this name unasked.
+    pub(super) fn is_named(&self, expr: &Expr, name: &str) -> bool {
+        matches!(expr.kind, Kind::Column(source, index) if *self.sources[source].fields[index].name == *name)
+    }
+
+    pub(crate) fn literal(&mut self, literal: &Literal) {
+        match literal {
+            Literal::Null => self.word("NULL"),
+            Literal::Bool(value) => self.word(if *value { "TRUE" } else { "FALSE" }),
+            Literal::Number(digits) => self.word(digits),
+            Literal::Bits(letter, digits) => self.word(&format!("{letter}'{digits}'")),
+            Literal::Text(text) => {
+                self.space();
+                self.dialect.push_string(&mut self.out.text, text);
+            }
+        }
+    }
+
+    fn pieces(&mut self, pieces: &[Piece]) {
+        let mut previous = None;
+        for piece in pieces {
+            match (previous, piece) {
+                (Some(&Piece::Function(_)), Piece::Word(bracket @ "(")) => self.out.text.push_str(bracket),
+                (_, Piece::Word(word)) => self.word(word),
+                (_, Piece::Label(label)) => self.name(label),
+                (_, Piece::Symbol(sql)) => self.word(sql),
+                (_, Piece::Function(callee)) => self.word(&callee.sql),
+                (_, Piece::Expr(expr)) => self.expr(expr),
+                (_, Piece::Query(query)) => self.query(query),
+            }
+            previous = Some(piece);
+        }
+    }
+
+    fn guard(&mut self, guard: &Guard) {
+        match guard {
+            Guard::Grouped => self.word("pg_catalog.count(*) IS NOT NULL"),
+            Guard::Visible(sources) if sources.is_empty() => self.word("pg_catalog.now() IS NOT NULL"),
+            Guard::Visible(sources) => {
+                for (index, source) in sources.iter().enumerate() {
+                    if index > 0 {
+                        self.word("AND");
+                    }
+                    // An outer join leaves the witness NULL where it found no row.
+                    self.column(*source, &super::table::witness(&self.sources[*source]));
+                    self.word("IS NOT FALSE");
+                }
+            }
+        }
+    }
+
+    fn column(&mut self, source: SourceId, name: &str) {
+        self.name(&self.sources[source].alias);
+        self.out.text.push('.');
+        self.dialect.push_name(&mut self.out.text, name);
+    }
+
+    /// A bare alias would mean a column of that name, if there is one. The cast keeps `*` from being expanded.
+    fn row(&mut self, source: SourceId) {
+        self.name(&self.sources[source].alias);
+        self.out.text.push_str(".*::pg_catalog.record");
+    }
+
+    fn renamed_row(&mut self, source: SourceId, names: &[Field]) {
+        self.word("(SELECT n0.*::pg_catalog.record FROM (SELECT");
+        self.list(self.sources[source].fields.iter().zip(names), |printer, (field, named)| {
+            printer.column(source, &field.name);
+            printer.word("AS");
+            printer.name(&named.name);
+        });
+        self.word("WHERE");
+        self.row(source);
+        self.word("IS DISTINCT FROM NULL) AS n0)");
+    }
+
+    fn between(&mut self, before: &str, inner: &Expr, after: &str) {
+        self.word(before);
+        self.expr(inner);
+        self.out.text.push_str(after);
+    }
+}

@@ -1,0 +1,148 @@
+//! Prints the resolved tree. Every name and string is quoted here; none of the caller's text is copied through.
+
+mod expr;
+pub(crate) mod fetch;
+mod table;
+
+use n0_core::Dialect;
+
+pub(crate) use self::table::ROW_ALIAS;
+use crate::template::Template;
+use crate::tree::{Body, Cte, Expr, Query, Select, Source};
+
+pub(crate) struct Printer<'a> {
+    dialect: Dialect,
+    sources: &'a [Source],
+    out: Template,
+}
+
+impl<'a> Printer<'a> {
+    pub(crate) fn print(dialect: Dialect, sources: &'a [Source], write: impl FnOnce(&mut Self)) -> Template {
+        let mut printer = Self { dialect, sources, out: Template::default() };
+        printer.out.text.reserve(512);
+        write(&mut printer);
+        printer.out
+    }
+
+    pub(crate) fn query(&mut self, query: &Query) {
+        let Query { recursive, with, body, order, limit, with_ties, offset, fields: _ } = query;
+        self.clause(if *recursive { "WITH RECURSIVE" } else { "WITH" }, with, Self::cte);
+        crate::with_stack(|| self.body(body));
+        self.clause("ORDER BY", order, Self::expr);
+        self.clause("OFFSET", offset, Self::expr);
+        if *with_ties {
+            self.clause("FETCH FIRST", limit, Self::expr);
+            self.word("ROWS WITH TIES");
+        } else {
+            self.clause("LIMIT", limit, Self::expr);
+        }
+    }
+
+    fn cte(&mut self, Cte { name, columns, materialized, query, traversal }: &Cte) {
+        self.name(name);
+        if !columns.is_empty() {
+            self.brackets(|printer| printer.list(columns, |printer, column| printer.name(column)));
+        }
+        self.word(match materialized {
+            None => "AS",
+            Some(true) => "AS MATERIALIZED",
+            Some(false) => "AS NOT MATERIALIZED",
+        });
+        self.brackets(|printer| printer.query(query));
+        traversal.iter().for_each(|clauses| self.expr(clauses));
+    }
+
+    fn body(&mut self, body: &Body) {
+        match body {
+            Body::Select(select) => self.select(select),
+            Body::Values(rows) => self.clause("VALUES", rows, Self::expr),
+            Body::Nested(query) => self.brackets(|printer| printer.query(query)),
+            Body::Set(first, rest) => {
+                self.body(first);
+                for (operator, branch) in rest {
+                    self.word(operator);
+                    self.body(branch);
+                }
+            }
+        }
+    }
+
+    fn select(&mut self, select: &Select) {
+        let Select { level: _, distinct, items, from, filter, group, having, windows } = select;
+        self.word(if distinct.is_some() { "SELECT DISTINCT" } else { "SELECT" });
+        if let Some(keys) = distinct.as_ref().filter(|keys| !keys.is_empty()) {
+            self.word("ON");
+            self.brackets(|printer| printer.list(keys, Self::expr));
+        }
+        self.list(items, |printer, (item, name)| {
+            printer.expr(item);
+            if !printer.is_named(item, name) {
+                printer.word("AS");
+                printer.name(name);
+            }
+        });
+        self.clause("FROM", from, Self::joined);
+        self.filter(filter);
+        self.clause("GROUP BY", group, Self::expr);
+        self.clause("HAVING", having, Self::expr);
+        self.clause("WINDOW", windows, |printer, (name, window)| {
+            printer.name(name);
+            printer.word("AS");
+            printer.brackets(|printer| printer.expr(window));
+        });
+    }
+
+    fn filter(&mut self, conditions: &[Expr]) {
+        if let [only] = conditions {
+            return self.clause("WHERE", [only], Self::expr);
+        }
+        for (index, condition) in conditions.iter().enumerate() {
+            self.word(if index == 0 { "WHERE" } else { "AND" });
+            self.brackets(|printer| printer.expr(condition));
+        }
+    }
+
+    /// A keyword and a list, or nothing if the list is empty.
+    fn clause<T>(&mut self, keyword: &str, items: impl IntoIterator<Item = T>, each: impl FnMut(&mut Self, T)) {
+        let mut items = items.into_iter().peekable();
+        if items.peek().is_some() {
+            self.word(keyword);
+            self.list(items, each);
+        }
+    }
+
+    fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut each: impl FnMut(&mut Self, T)) {
+        for (index, item) in items.into_iter().enumerate() {
+            if index > 0 {
+                self.word(",");
+            }
+            each(self, item);
+        }
+    }
+
+    fn brackets(&mut self, inside: impl FnOnce(&mut Self)) {
+        self.word("(");
+        inside(self);
+        self.word(")");
+    }
+
+    fn name(&mut self, name: &str) {
+        self.space();
+        self.dialect.push_name(&mut self.out.text, name);
+    }
+
+    fn word(&mut self, word: &str) {
+        if !matches!(word, "" | ")" | "]" | "[" | "," | "." | "::") {
+            self.space();
+        }
+        self.out.text.push_str(word);
+    }
+
+    /// Keeps tokens apart, so that two operators never read as one, or as a comment.
+    fn space(&mut self) {
+        let text = &self.out.text;
+        if self.out.ends_with_claim() || !(text.is_empty() || text.ends_with(['(', '[']) || text.ends_with("::")) {
+            self.out.text.push(' ');
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! PostgreSQL.
+
+mod functions;
+mod grammar;
+mod habits;
+
+use std::sync::LazyLock;
+
+use n0_core::Dialect;
+
+use super::Profile;
+use crate::parse::synopsis::Synopses;
+use crate::ty::Class;
+
+pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
+    dialect: Dialect::Postgres,
+    keyword: grammar::keyword,
+    is_reserved_function: |word| matches!(word, "left" | "right" | "like" | "overlaps" | "current_schema"),
+    keyword_types: grammar::KEYWORD_TYPES,
+    synopses: Synopses::new(grammar::SYNOPSES),
+    system_schema: "pg_catalog",
+    is_system_schema: |schema| schema.starts_with("pg_") || schema == "information_schema",
+    functions: functions::all(),
+    operators: OPERATORS.split(' ').collect(),
+    types: TYPES.iter().flat_map(|(class, names)| names.split(' ').map(|name| (name, *class))).collect(),
+    syntax_habit: habits::syntax,
+    name_habit: habits::name,
+});
+
+/// Every symbol in `pg_operator`.
+const OPERATORS: &str = "!! !~ !~* !~~ !~~* # ## #- #> #>> % & && &< &<| &> * *< *<= *<> *= *> *>= + - -> ->> -|- / < \
+    <-> << <<= <<| <= <> <@ <^ = > >= >> >>= >^ ? ?# ?& ?- ?-| ?| ?|| @ @-@ @> @? @@ @@@ ^ ^@ | |&> |/ |>> || ||/ ~ ~* \
+    ~<=~ ~<~ ~= ~>=~ ~>~ ~~ ~~*";
+
+/// The types that hold data. Left out are those whose input looks up an object by name (`regclass`, `aclitem`) or
+/// that only the system uses. `regconfig` names a text search language.
+const TYPES: &[(Class, &str)] = &[
+    (Class::Int, "int2 int4"),
+    (Class::BigInt, "int8"),
+    (Class::Decimal, "numeric"),
+    (Class::Float, "float4 float8"),
+    (Class::Bool, "bool"),
+    (Class::Text, "text varchar"),
+    (Class::OtherText, "bpchar name"),
+    (Class::Uuid, "uuid"),
+    (Class::Date, "date"),
+    (Class::Timestamp, "timestamp"),
+    (Class::Timestamptz, "timestamptz"),
+    (Class::Small, "time timetz money inet cidr"),
+    (Class::Large, "bytea interval"),
+    (Class::Id, "oid regconfig"),
+    (Class::Lexemes, "tsvector"),
+    (
+        Class::Groupable,
+        "jsonb tsquery bit varbit char macaddr macaddr8 pg_lsn tid int4range int8range numrange tsrange tstzrange \
+         daterange int4multirange int8multirange nummultirange tsmultirange tstzmultirange datemultirange",
+    ),
+    (Class::Opaque, "json jsonpath xml point line lseg box path polygon circle"),
+];

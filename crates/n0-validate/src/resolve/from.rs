@@ -1,0 +1,125 @@
+//! The items of `FROM`.
+
+use std::sync::Arc;
+
+use n0_core::{Code, Rejection};
+
+use super::scope::{Binding, renamed};
+use super::{Resolved, Resolver};
+use crate::syntax::{self, Alias, FactorKind};
+use crate::tree::{Content, Factor, SourceId};
+use crate::ty::Ty;
+use crate::world::Relation;
+
+/// How many tables one `FROM` may hold.
+const MAX_TABLES: usize = 200;
+
+impl Resolver<'_> {
+    pub(super) fn factor(&mut self, syntax::Factor { kind, alias }: &syntax::Factor) -> Resolved<Factor> {
+        if self.frame().sources.len() == MAX_TABLES {
+            return Err(Rejection::new(
+                Code::TooComplex,
+                format!("One FROM can hold at most {MAX_TABLES} tables. Split the query up."),
+            ));
+        }
+        if !matches!(kind, FactorKind::Function { .. }) && alias.columns.iter().any(|(_, name)| name.is_some()) {
+            return Err(Rejection::new(
+                Code::SyntaxError,
+                "Only a function's alias may give its columns types. Remove them.",
+            ));
+        }
+        let factor = match kind {
+            FactorKind::Table { path, only, sample } => self.table(path, *only, sample.as_ref(), alias)?,
+            FactorKind::Derived { query, lateral } => {
+                let start = if *lateral { (0, 0) } else { self.frame().end() };
+                let (query, protected, volatile) = self.seeing(start, |resolver| resolver.subquery(query, None))?;
+                let (id, renamed) = self.bind_aliased(alias.name.as_deref(), alias, &query.fields, protected)?;
+                self.facts.sources[id].volatile = volatile;
+                Factor::Source { id, content: Content::Derived { query: Box::new(query), lateral: *lateral }, renamed }
+            }
+            FactorKind::Function { call, ordinality } => self.table_function(call, *ordinality, alias)?,
+            FactorKind::Nested(joined) => {
+                let start = self.frame().end();
+                let joined = crate::with_stack(|| self.joined(joined))?;
+                let Some(name) = &alias.name else { return Ok(Factor::Nested(Box::new(joined))) };
+                self.alias_join(start, name, alias)?;
+                Factor::Nested(Box::new(joined))
+            }
+        };
+        self.refuse_repeated_name()?;
+        Ok(factor)
+    }
+
+    pub(super) fn bind_table(&mut self, table: Arc<Relation>, alias: &Alias) -> Resolved<SourceId> {
+        let name = alias.name.as_ref().unwrap_or(&table.name.name);
+        let fields = renamed(&table.fields, alias.columns.iter().map(|(name, _)| name), name)?;
+        let protected = table.rule.as_ref().is_some_and(|rule| rule.filter.is_some());
+        let id = self.bind(Some(name), fields, protected)?;
+        table.rule.iter().flat_map(|rule| &rule.user_types).for_each(|user_type| self.touch(user_type));
+        if let Some(binding) = self.frame().bindings.last_mut() {
+            binding.table = alias.name.is_none().then(|| table.name.clone());
+            // A table's row keeps its own column names, whatever the alias calls them.
+            let ty = Ty::Row { fields: Arc::clone(&table.fields), named: table.rule.is_none() };
+            binding.whole = binding.whole.take().map(|whole| whole.typed(ty));
+        }
+        let source = &mut self.facts.sources[id];
+        source.fields = Arc::clone(&table.fields);
+        source.table = Some(table);
+        Ok(id)
+    }
+
+    fn table(&mut self, path: &[String], only: bool, sample: Option<&syntax::Expr>, alias: &Alias) -> Resolved<Factor> {
+        let found = match path {
+            [name] if sample.is_none() && self.ctes.iter().any(|cte| cte.name == *name) => {
+                return self.cte(name, alias);
+            }
+            [name] => self.names.relation(None, name),
+            [schema, name] => self.names.relation(Some(schema), name),
+            _ => None,
+        };
+        let table = found.ok_or_else(|| self.no_table(path))?;
+        // Which rows a sample takes depends on where the hidden ones lie.
+        if sample.is_some() && table.rule.as_ref().is_some_and(|rule| rule.filter.is_some()) {
+            return Err(Rejection::new(
+                Code::Unsupported,
+                "TABLESAMPLE is not available on this table. Write WHERE random() < 0.01.",
+            ));
+        }
+        let start = self.frame().end();
+        let sample = self.seeing(start, |resolver| sample.map(|sample| resolver.expr(sample)).transpose())?;
+        Ok(Factor::Source {
+            id: self.bind_table(table, alias)?,
+            content: Content::Table { only, sample },
+            renamed: false,
+        })
+    }
+
+    fn cte(&mut self, name: &String, alias: &Alias) -> Resolved<Factor> {
+        let entry = self.ctes.iter().rev().find(|cte| cte.name == *name);
+        let Some((fields, protected, volatile)) =
+            entry.and_then(|cte| Some((cte.fields.clone()?, cte.protected, cte.volatile)))
+        else {
+            let message = format!(
+                "`{name}` is read before it is defined. Put it earlier in WITH RECURSIVE; if it reads itself, start it with a \
+                 branch that does not, then UNION."
+            );
+            return Err(Rejection::new(Code::Unsupported, message));
+        };
+        let (id, renamed) = self.bind_aliased(Some(alias.name.as_ref().unwrap_or(name)), alias, &fields, protected)?;
+        self.facts.sources[id].volatile = volatile;
+        Ok(Factor::Source { id, content: Content::Cte(name.clone()), renamed })
+    }
+
+    /// An alias on a join hides the tables inside it.
+    fn alias_join(&mut self, start: (usize, usize), name: &str, alias: &Alias) -> Resolved<()> {
+        let frame = self.frame();
+        let slots = &mut frame.slots[start.1..];
+        let fields = slots.iter().map(|slot| crate::ty::Field::new(Arc::clone(&slot.name), Ty::Unknown)).collect();
+        let fields = renamed(&fields, alias.columns.iter().map(|(name, _)| name), name)?;
+        slots.iter_mut().zip(&*fields).for_each(|(slot, field)| slot.name = Arc::clone(&field.name));
+        let slots = slots.to_vec();
+        frame.bindings.truncate(start.0);
+        frame.bindings.push(Binding { name: name.into(), table: None, slots, whole: None });
+        self.count(fields.len())
+    }
+}

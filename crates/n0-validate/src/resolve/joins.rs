@@ -1,0 +1,112 @@
+//! Joins. `USING` and `NATURAL` are spelt out over the columns that the caller can see.
+
+use n0_core::{Code, Rejection};
+
+use super::scope::{Binding, Slot};
+use super::{Resolved, Resolver};
+use crate::syntax::{self, Condition, JoinKind, Literal, Shape};
+use crate::tree::{Expr, Join, Joined, Kind, Piece};
+use crate::ty::{Class, Ty};
+
+impl Resolver<'_> {
+    pub(super) fn joined(&mut self, joined: &syntax::Joined) -> Resolved<Joined> {
+        let start = self.frame().end();
+        let first = self.factor(&joined.first)?;
+        let mut joins = Vec::with_capacity(joined.joins.len());
+        for syntax::Join { kind, factor, condition } in &joined.joins {
+            let middle = self.frame().slots.len();
+            let factor = self.factor(factor)?;
+            let on = match condition {
+                Condition::Cross => None,
+                Condition::On(on) => Some(self.seeing(start, |resolver| resolver.expr(on))?),
+                Condition::Using(names, alias) => {
+                    Some(self.using(*kind, start.1, middle, Some(names), alias.as_ref())?)
+                }
+                Condition::Natural => Some(self.using(*kind, start.1, middle, None, None)?),
+            };
+            joins.push(Join { kind: *kind, factor, on });
+        }
+        Ok(Joined { first, joins })
+    }
+
+    /// Merges the slots from `start` to `middle` with those after, and returns the join's condition.
+    fn using(
+        &mut self,
+        kind: JoinKind,
+        start: usize,
+        middle: usize,
+        names: Option<&Vec<String>>,
+        alias: Option<&String>,
+    ) -> Resolved<Expr> {
+        let mut right = self.frame().slots.split_off(middle);
+        let mut left = self.frame().slots.split_off(start);
+        self.count(left.len() + right.len())?;
+        let shared = || {
+            let on_right: std::collections::HashSet<_> = right.iter().map(|slot| &slot.name).collect();
+            left.iter().filter(|slot| on_right.contains(&slot.name)).map(|slot| slot.name.to_string()).collect()
+        };
+        let (mut merged, mut pieces) = (Vec::new(), Vec::new());
+        for name in names.cloned().unwrap_or_else(shared) {
+            let (a, b) = (self.take(&mut left, &name, "left")?, self.take(&mut right, &name, "right")?);
+            let equals = self.operator(&syntax::Operator { schema: None, symbol: "=".into() })?;
+            let equal =
+                Expr::form(Shape::Compare, [Piece::Expr(a.value.clone()), equals, Piece::Expr(b.value.clone())]);
+            pieces.extend([Piece::Word("AND"), Piece::Expr(equal)]);
+            merged.push(Slot { name: a.name, value: merge(kind, a.value, b.value) });
+        }
+        let frame = self.frame();
+        frame.bindings.extend(alias.map(|name| Binding {
+            name: name.clone(),
+            table: None,
+            slots: merged.clone(),
+            whole: None,
+        }));
+        frame.slots.extend(merged.into_iter().chain(left).chain(right));
+        self.refuse_repeated_name()?;
+        Ok(match pieces.split_first() {
+            None => Expr::new(Kind::Literal(Literal::Bool(true))),
+            Some((_, conditions)) => Expr::form(Shape::And, conditions),
+        })
+    }
+
+    fn take(&mut self, slots: &mut Vec<Slot>, name: &str, side: &str) -> Resolved<Slot> {
+        self.only(slots, name)?;
+        let Some(at) = slots.iter().position(|slot| *slot.name == *name) else {
+            let message =
+                format!("USING needs `{name}` once on each side, and the {side} side has none. Join with ON instead.");
+            return Err(Rejection::new(Code::UnknownColumn, message));
+        };
+        let Slot { name, value } = slots.remove(at);
+        Ok(Slot { name, value: self.read(value) })
+    }
+}
+
+/// The one column that stands for both.
+fn merge(kind: JoinKind, left: Expr, right: Expr) -> Expr {
+    let ty = left.ty.common(&right.ty);
+    let (first, second) = if kind == JoinKind::Right { (right, left) } else { (left, right) };
+    // A number or time prints differently once it is converted to the other side's type.
+    let is_narrower = matches!(
+        (first.ty.class(), second.ty.class()),
+        (Some(Class::Int | Class::BigInt), Some(Class::Fixed | Class::Decimal | Class::Float))
+            | (Some(Class::Fixed | Class::Decimal), Some(Class::Float))
+            | (Some(Class::Date), Some(Class::Timestamp | Class::Timestamptz))
+            | (Some(Class::Timestamp), Some(Class::Timestamptz))
+    );
+    let is_wider = ty == Ty::Scalar(Class::BigInt) && first.ty != ty;
+    match kind {
+        JoinKind::Inner if is_narrower || is_wider => second,
+        JoinKind::Inner | JoinKind::Left | JoinKind::Right if !is_narrower => first,
+        _ => {
+            let shape = Shape::Special("coalesce");
+            let operands = |value: Expr| {
+                if value.shape() == Some(shape) { value.operands().cloned().collect() } else { vec![value] }
+            };
+            let list =
+                [first, second].into_iter().flat_map(operands).flat_map(|value| [Piece::Word(","), Piece::Expr(value)]);
+            let pieces =
+                [Piece::Word("COALESCE"), Piece::Word("(")].into_iter().chain(list.skip(1)).chain([Piece::Word(")")]);
+            Expr::form(shape, pieces.collect::<Vec<_>>()).typed(ty)
+        }
+    }
+}

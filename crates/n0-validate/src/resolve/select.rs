@@ -1,0 +1,143 @@
+//! One `SELECT`, and the clauses that may refer to its result columns.
+
+use std::sync::Arc;
+
+use n0_core::{Code, Rejection};
+
+use super::scope::{Frame, Slot};
+use super::{Resolved, Resolver, naming};
+use crate::parse::number;
+use crate::syntax::{self, Literal, Part, Shape};
+use crate::tree::{Body, Expr, Kind, Piece, Select};
+use crate::ty::Field;
+
+/// PostgreSQL's own limit.
+const MAX_COLUMNS: usize = 1_664;
+
+/// Each result column's name, and its expression where there is one to compare.
+type Results<'a> = [(Option<&'a Expr>, &'a Arc<str>)];
+
+impl Resolver<'_> {
+    /// Also returns the result columns, and the query's `ORDER BY`, which sees this select's tables.
+    pub(super) fn select(
+        &mut self,
+        select: &syntax::Select,
+        order: &[syntax::Expr],
+    ) -> Resolved<(Body, Vec<Field>, Vec<Expr>)> {
+        let level = self.frames.len();
+        self.frames.push(Frame::default());
+        let from = select.from.iter().map(|joined| self.joined(joined)).collect::<Resolved<_>>()?;
+        let mut items = Vec::with_capacity(select.items.len());
+        for (item, label) in &select.items {
+            self.item(item, label.as_deref(), &mut items)?;
+        }
+        let results: Vec<_> = items.iter().map(|(item, name)| (Some(item), name)).collect();
+        let filter = select.filter.iter().map(|condition| self.expr(condition)).collect::<Resolved<_>>()?;
+        let group = select.group.iter().map(|keys| self.group_key(keys, &results)).collect::<Resolved<_>>()?;
+        let having = select.having.as_ref().map(|condition| self.expr(condition)).transpose()?;
+        let windows = select.windows.iter().map(|(name, window)| Ok((name.clone(), self.expr(window)?)));
+        let windows = windows.collect::<Resolved<_>>()?;
+        let key = |resolver: &mut Self, key: &syntax::Expr| {
+            resolver.result_column(key, &results)?.map_or_else(|| resolver.expr(key), Ok)
+        };
+        let order = order.iter().map(|sort| self.sort_key(sort, key)).collect::<Resolved<_>>()?;
+        let distinct =
+            select.distinct.as_ref().map(|keys| keys.iter().map(|one| key(self, one)).collect::<Resolved<_>>());
+        let distinct = distinct.transpose()?;
+        let fields = items.iter().map(|(item, name)| self.output(item, Arc::clone(name))).collect();
+        self.frames.pop();
+        Ok((
+            Body::Select(Box::new(Select { level, distinct, items, from, filter, group, having, windows })),
+            fields,
+            order,
+        ))
+    }
+
+    fn item(&mut self, item: &syntax::Expr, label: Option<&str>, items: &mut Vec<(Expr, Arc<str>)>) -> Resolved<()> {
+        match self.expanded(item)? {
+            Some(slots) => items.extend(slots.into_iter().map(|Slot { name, value }| (value, name))),
+            None => {
+                let value = self.expr(item)?;
+                let name = label.map_or_else(|| naming::of(item, &value), Arc::from);
+                self.frame().labels.extend(label.map(String::from));
+                items.push((value, name));
+            }
+        }
+        if items.len() > MAX_COLUMNS {
+            let message = format!("A result can have at most {MAX_COLUMNS} columns. Name those that you need.");
+            return Err(Rejection::new(Code::TooComplex, message));
+        }
+        Ok(())
+    }
+
+    /// Describes a result column to the query that reads it.
+    pub(super) fn output(&self, value: &Expr, name: Arc<str>) -> Field {
+        let value = value.without_brackets();
+        match value.kind {
+            Kind::Column(id, index) => Field { name, ..self.facts.sources[id].fields[index].clone() },
+            // Aggregates and windows are computed above every scan.
+            _ => Field {
+                plain: matches!(value.kind, Kind::Literal(_))
+                    || value.callee().is_some_and(|callee| callee.aggregate || value.has_word("OVER")),
+                ..Field::new(name, value.ty.clone())
+            },
+        }
+    }
+
+    /// Resolves a [`Shape::Sort`], with `key` for its expression.
+    pub(super) fn sort_key(
+        &mut self,
+        sort: &syntax::Expr,
+        key: impl Fn(&mut Self, &syntax::Expr) -> Resolved<Expr>,
+    ) -> Resolved<Expr> {
+        let syntax::Expr::Form(shape, parts) = sort else { return key(self, sort) };
+        let piece = |part: &Part| match part {
+            Part::Expr(expr) => key(self, expr).map(Piece::Expr),
+            other => self.piece(other),
+        };
+        Ok(Expr::form(*shape, parts.iter().map(piece).collect::<Resolved<Vec<_>>>()?))
+    }
+
+    /// In `GROUP BY`, a table's column wins over a result column of the same name.
+    fn group_key(&mut self, key: &syntax::Expr, results: &Results<'_>) -> Resolved<Expr> {
+        crate::with_stack(|| match key.without_brackets() {
+            syntax::Expr::Form(Shape::Grouping, _) => {
+                self.sort_key(key, |resolver, key| resolver.group_key(key, results))
+            }
+            list @ syntax::Expr::Form(Shape::Row, parts) if matches!(parts.first(), Some(Part::Word("("))) => {
+                self.sort_key(list, |resolver, key| resolver.group_key(key, results))
+            }
+            syntax::Expr::Name { path, .. } if self.frame().slots.iter().any(|slot| [&*slot.name] == **path) => {
+                self.expr(key)
+            }
+            _ => self.result_column(key, results)?.map_or_else(|| self.expr(key), Ok),
+        })
+    }
+
+    /// The position of the result column that a bare name or number means, if it means one.
+    pub(super) fn result_column(&self, key: &syntax::Expr, results: &Results<'_>) -> Resolved<Option<Expr>> {
+        match key.without_brackets() {
+            syntax::Expr::Name { path, .. } => {
+                let mut matches = results.iter().enumerate().filter(|(_, (_, name))| [&***name] == **path);
+                let Some((index, (first, name))) = matches.next() else { return Ok(None) };
+                if matches.any(|(_, (other, _))| other.is_none() || other != first) {
+                    let message =
+                        format!("More than one result column is named `{name}`. Give its position, or qualify it.");
+                    return Err(Rejection::new(Code::AmbiguousName, message));
+                }
+                Ok(Some(Expr::ordinal(index)))
+            }
+            syntax::Expr::Literal(Literal::Number(digits)) => {
+                match number::integer(digits).map(|position| position as usize) {
+                    Some(position) if (1..=results.len()).contains(&position) => Ok(Some(Expr::ordinal(position - 1))),
+                    _ => {
+                        let message =
+                            format!("There is no result column {digits}. Positions go from 1 to {}.", results.len());
+                        Err(Rejection::new(Code::UnknownColumn, message))
+                    }
+                }
+            }
+            _ => Ok(None),
+        }
+    }
+}

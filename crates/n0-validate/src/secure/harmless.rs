@@ -1,0 +1,147 @@
+//! Tells the conditions that cannot fail, on any row or on the planner's statistics.
+
+use super::{Place, Securer};
+use crate::syntax::{Literal, Shape};
+use crate::tree::{Expr, Kind};
+use crate::ty::{Class, Ty};
+use crate::walk::Reads;
+
+/// A subquery in a hoisted operand is printed twice, so its own subqueries must not be many.
+const MAX_HOISTED_QUERIES: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Verdict {
+    Harmless,
+    /// It compares an indexed column with something that may fail, but does not read that column's row.
+    Hoist,
+    Unsafe,
+}
+
+impl Securer<'_> {
+    pub(super) fn verdict(&self, condition: &Expr, place: &Place<'_>) -> Verdict {
+        match condition.shape() {
+            Some(Shape::Compare | Shape::Among | Shape::Quantified) if condition.query().is_none() => {
+                let mut operands = condition.operands();
+                let Some(first) = operands.next() else { return Verdict::Unsafe };
+                let is_array = condition.shape() == Some(Shape::Quantified);
+                operands.map(|other| self.comparison(first, other, is_array, place)).max().unwrap_or(Verdict::Unsafe)
+            }
+            Some(Shape::And | Shape::Or | Shape::Not | Shape::Nested | Shape::Test) => {
+                // Testing a value for NULL or truth calls no function of its type.
+                let is_harmless = |operand| crate::with_stack(|| self.verdict(operand, place)) == Verdict::Harmless;
+                if condition.operands().all(is_harmless) { Verdict::Harmless } else { Verdict::Unsafe }
+            }
+            _ if self.is_infallible(condition) => Verdict::Harmless,
+            _ => Verdict::Unsafe,
+        }
+    }
+
+    fn comparison(&self, a: &Expr, b: &Expr, b_is_array: bool, place: &Place<'_>) -> Verdict {
+        let (a, b) = (a.without_brackets(), b.without_brackets());
+        if a.shape() == Some(Shape::Row) && b.shape() == Some(Shape::Row) {
+            let is_harmless = |(a, b)| self.comparison(a, b, false, place) == Verdict::Harmless;
+            return if a.operands().zip(b.operands()).all(is_harmless) { Verdict::Harmless } else { Verdict::Unsafe };
+        }
+        let b_type = if b_is_array && b.ty != Ty::Untyped { b.ty.element() } else { b.ty.clone() };
+        match (self.column_class(a), self.column_class(b)) {
+            (Some(class), _) => self.against(a, class, b, &b_type, place).min(match self.column_class(b) {
+                Some(class) if !b_is_array => self.against(b, class, a, &a.ty, place),
+                _ => Verdict::Unsafe,
+            }),
+            (None, Some(class)) if !b_is_array => self.against(b, class, a, &a.ty, place),
+            _ if self.is_constant(a) && self.is_constant(b) => Verdict::Harmless,
+            _ => Verdict::Unsafe,
+        }
+    }
+
+    /// A comparison of a plain column of this class with something else, of type `ty`.
+    fn against(&self, column: &Expr, class: Class, other: &Expr, ty: &Ty, place: &Place<'_>) -> Verdict {
+        let is_string = |operand: &Expr| matches!(operand.kind, Kind::Literal(_));
+        let takes_its_type = match other.kind {
+            Kind::Param(number) => self.facts.param_uses[number - 1] == 1,
+            _ => is_string(other) && *ty == Ty::Untyped,
+        };
+        // The database may convert either side. Of the conversions that it makes unasked, two can fail: a decimal to
+        // a float, and a bigint to an object's id.
+        let converts_safely = match ty.class() {
+            Some(other) => other.is_comparable() && convert_safely(class, other),
+            None if takes_its_type => true,
+            None if matches!(other.kind, Kind::Column(..)) => {
+                !self.is_protected(other) && !matches!(class, Class::Decimal | Class::Float)
+            }
+            None => class != Class::Decimal,
+        };
+        let is_folded = self.is_constant(other);
+        let converts_safely = converts_safely || (is_folded && class == Class::Float);
+        if !converts_safely || (class == Class::BigInt && self.facts.has_ids && ty.class().is_none() && !takes_its_type)
+        {
+            return Verdict::Unsafe;
+        }
+        if self.is_infallible(other) {
+            return Verdict::Harmless;
+        }
+        let Kind::Column(id, index) = column.kind else { return Verdict::Unsafe };
+        let source = &self.facts.sources[id];
+        let reads = Reads::of(other);
+        let (own, outer) = self.split(&reads, place.level);
+        let comes_first = match own.as_slice() {
+            [] => reads.queries <= MAX_HOISTED_QUERIES,
+            [only] => *only != id && reads.queries == 0 && place.never_null.contains(only),
+            _ => false,
+        };
+        let is_hoistable = source.level == place.level
+            && source.fields[index].indexed
+            && comes_first
+            && !reads.volatile
+            && (outer.is_empty() || !place.outside.merges);
+        if is_hoistable { Verdict::Hoist } else { Verdict::Unsafe }
+    }
+
+    /// The class of a plain column whose comparisons cannot fail.
+    pub(super) fn column_class(&self, expr: &Expr) -> Option<Class> {
+        let is_column = matches!(expr.kind, Kind::Column(..)) && self.is_infallible(expr);
+        expr.ty.class().filter(|class| is_column && class.is_comparable())
+    }
+
+    /// Whether evaluating this for a row can never fail.
+    pub(super) fn is_infallible(&self, expr: &Expr) -> bool {
+        match expr.without_brackets().kind {
+            Kind::Column(id, index) => self.facts.sources[id].fields[index].plain,
+            _ => self.is_constant(expr),
+        }
+    }
+
+    fn is_protected(&self, expr: &Expr) -> bool {
+        matches!(expr.kind, Kind::Column(id, _) if self.facts.sources[id].protected)
+    }
+
+    /// Whether the database has the value before it looks at any row.
+    fn is_constant(&self, expr: &Expr) -> bool {
+        let is_input = |operand: &Expr| match operand.kind {
+            Kind::Literal(Literal::Text(_) | Literal::Null) => true,
+            Kind::Literal(Literal::Number(_)) => {
+                expr.ty.class().is_some_and(|class| class.is_exact_number() || class == Class::Float)
+            }
+            Kind::Param(number) => self.facts.param_uses[number - 1] == 1 || expr.ty.class() == Some(Class::Text),
+            _ => {
+                operand.shape() == Some(Shape::Array)
+                    && operand.operands().all(|item| matches!(item.kind, Kind::Literal(_)))
+            }
+        };
+        match (&expr.kind, expr.shape()) {
+            (Kind::Literal(_) | Kind::Param(_), _) => true,
+            (_, Some(Shape::Nested | Shape::Sign | Shape::Array)) => {
+                expr.operands().all(|operand| self.is_constant(operand))
+            }
+            (_, Some(Shape::Cast)) => {
+                (expr.ty.class().or(expr.ty.element().class()).is_some()) && expr.operands().all(is_input)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Whether comparing values of these classes converts neither in a way that can fail.
+pub(super) fn convert_safely(a: Class, b: Class) -> bool {
+    !matches!((a, b), (Class::Decimal, Class::Float) | (Class::Float, Class::Decimal))
+}

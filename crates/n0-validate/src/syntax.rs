@@ -1,0 +1,211 @@
+//! A query as it was typed. No name in it has been resolved, and nothing here can be printed.
+
+/// A dotted name, already case-folded.
+pub(crate) type Path = Vec<String>;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Query {
+    pub recursive: bool,
+    pub with: Vec<Cte>,
+    pub body: Body,
+    /// Each is a [`Shape::Sort`].
+    pub order: Vec<Expr>,
+    pub limit: Option<Expr>,
+    pub with_ties: bool,
+    pub offset: Option<Expr>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Cte {
+    pub name: String,
+    pub columns: Vec<String>,
+    pub materialized: Option<bool>,
+    pub query: Query,
+    /// Its `SEARCH` and `CYCLE` clauses.
+    pub traversal: Option<Expr>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Body {
+    Select(Box<Select>),
+    /// Each is a [`Shape::Row`].
+    Values(Vec<Expr>),
+    Nested(Box<Query>),
+    /// A chain of set operations, kept flat so that its length costs no stack.
+    Set(Box<Body>, Vec<(&'static str, Body)>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Select {
+    /// Empty for a plain `DISTINCT`.
+    pub distinct: Option<Vec<Expr>>,
+    pub items: Vec<(Expr, Option<String>)>,
+    pub from: Vec<Joined>,
+    pub filter: Option<Expr>,
+    pub group: Vec<Expr>,
+    pub having: Option<Expr>,
+    pub windows: Vec<(String, Expr)>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Joined {
+    pub first: Factor,
+    pub joins: Vec<Join>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Join {
+    pub kind: JoinKind,
+    pub factor: Factor,
+    pub condition: Condition,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Condition {
+    Cross,
+    On(Expr),
+    Using(Vec<String>, Option<String>),
+    Natural,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Factor {
+    pub kind: FactorKind,
+    pub alias: Alias,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Alias {
+    pub name: Option<String>,
+    pub columns: Vec<(String, Option<TypeName>)>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum FactorKind {
+    Table { path: Path, only: bool, sample: Option<Expr> },
+    Derived { query: Box<Query>, lateral: bool },
+    Function { call: Expr, ordinality: bool },
+    Nested(Box<Joined>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Expr {
+    Name {
+        path: Path,
+        quoted: bool,
+    },
+    /// `*` or `t.*`.
+    Star(Path),
+    /// `(x).f`, or `(x).*` with no name.
+    Field(Box<Expr>, Option<String>),
+    Literal(Literal),
+    /// A placeholder, counted from 1.
+    Param(usize),
+    /// `:name`, in a rule.
+    Claim(String),
+    Form(Shape, Vec<Part>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Literal {
+    Null,
+    Bool(bool),
+    /// As the lexer accepted it.
+    Number(String),
+    Text(String),
+    /// A bit string: its letter and its digits.
+    Bits(char, String),
+}
+
+/// One step of a construct, in the order of the text. Since no brackets are added or dropped, the database groups the
+/// printed parts exactly as it would have grouped the caller's text.
+#[derive(Debug, Clone)]
+pub(crate) enum Part {
+    /// A keyword or punctuation mark from n0's own grammar.
+    Word(&'static str),
+    /// A name that refers to nothing in the catalog: an argument's, a window's or an XML element's.
+    Label(String),
+    /// A name that declares a result column.
+    Column(String),
+    Operator(Operator),
+    Function(Path),
+    Type(TypeName),
+    Collation(Path),
+    Expr(Expr),
+    Query(Box<Query>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Operator {
+    /// Set by `OPERATOR(schema.symbol)`.
+    pub schema: Option<Path>,
+    pub symbol: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TypeName {
+    /// The catalog's name: `int4` for `integer`.
+    pub path: Path,
+    /// The keywords before and after the modifiers, for a type that the grammar itself knows.
+    pub keywords: Option<(&'static str, &'static str)>,
+    pub modifiers: Vec<Literal>,
+    pub array: bool,
+}
+
+/// What a construct is, as far as naming, typing and guarding need to know.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    And,
+    Or,
+    Not,
+    Nested,
+    /// One of the six comparison operators, or `IS DISTINCT FROM`.
+    Compare,
+    /// `BETWEEN` or `IN`: the first operand is compared with each of the others.
+    Among,
+    /// A comparison operator with `ANY` or `ALL`.
+    Quantified,
+    /// `IS NULL`, `IS TRUE` and their kin.
+    Test,
+    /// Any other operators. A chain of them is kept flat.
+    Operation,
+    Sign,
+    Exists,
+    Subquery,
+    Row,
+    Array,
+    Subscript,
+    Cast,
+    Collate,
+    Case,
+    /// A function called by name.
+    Call,
+    /// A construct with its own syntax, which gives its result column this name.
+    Special(&'static str),
+    /// A sort key and its direction.
+    Sort,
+    /// `ROLLUP`, `CUBE`, `GROUPING SETS`, `()` or `DISTINCT`, which only `GROUP BY` may hold.
+    Grouping,
+    /// A piece of a larger construct: a named argument, a window, a sampling clause.
+    Clause,
+}
+
+impl Expr {
+    pub(crate) fn without_brackets(&self) -> &Self {
+        match self {
+            Self::Form(Shape::Nested, parts) => match parts.as_slice() {
+                [_, Part::Expr(inner), _] => inner.without_brackets(),
+                _ => self,
+            },
+            _ => self,
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! A query in which every name is resolved. This is the only thing that the printer can print.
+
+use std::sync::Arc;
+
+use crate::syntax::{JoinKind, Literal, Shape};
+use crate::ty::{Field, Ty};
+use crate::world::Relation;
+
+/// An index into a statement's sources.
+pub(crate) type SourceId = usize;
+
+/// One item of one `FROM`.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Source {
+    /// Unique among the sources in reach wherever this one is.
+    pub alias: String,
+    /// Its columns, under unique names.
+    pub fields: Arc<[Field]>,
+    pub table: Option<Arc<Relation>>,
+    /// How many selects enclose the select that it belongs to.
+    pub level: usize,
+    /// Which columns the query reads.
+    pub used: Vec<bool>,
+    /// Whether the query reads it as a whole row.
+    pub whole: bool,
+    /// Whether the planner could hand a predicate on it a row that the caller may not see.
+    pub protected: bool,
+    /// Whether it is a subquery that calls a volatile function.
+    pub volatile: bool,
+    /// Whether it has the column that tells visible rows from hidden ones.
+    pub witness: bool,
+    /// Whether it is computed apart from the query around it.
+    pub fenced: bool,
+    /// Harmless predicates to repeat inside the fence, where indexes can serve them.
+    pub pushed: Vec<Expr>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Query {
+    pub recursive: bool,
+    pub with: Vec<Cte>,
+    pub body: Body,
+    pub order: Vec<Expr>,
+    pub limit: Option<Expr>,
+    pub with_ties: bool,
+    pub offset: Option<Expr>,
+    /// Its result columns, under the names that the database gives them.
+    pub fields: Arc<[Field]>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Cte {
+    pub name: String,
+    /// Set if they differ from the query's own names.
+    pub columns: Vec<Arc<str>>,
+    pub materialized: Option<bool>,
+    pub query: Query,
+    pub traversal: Option<Expr>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Body {
+    Select(Box<Select>),
+    Values(Vec<Expr>),
+    Nested(Box<Query>),
+    Set(Box<Body>, Vec<(&'static str, Body)>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Select {
+    /// How many selects enclose it.
+    pub level: usize,
+    pub distinct: Option<Vec<Expr>>,
+    pub items: Vec<(Expr, Arc<str>)>,
+    pub from: Vec<Joined>,
+    /// Conditions that must all hold.
+    pub filter: Vec<Expr>,
+    pub group: Vec<Expr>,
+    pub having: Option<Expr>,
+    pub windows: Vec<(String, Expr)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Joined {
+    pub first: Factor,
+    pub joins: Vec<Join>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Join {
+    pub kind: JoinKind,
+    pub factor: Factor,
+    /// `USING` and `NATURAL` are spelt out. `None` is a cross join.
+    pub on: Option<Expr>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Factor {
+    /// `renamed` says that the columns' names have to be printed after the alias.
+    Source {
+        id: SourceId,
+        content: Content,
+        renamed: bool,
+    },
+    Nested(Box<Joined>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Content {
+    Table {
+        only: bool,
+        sample: Option<Expr>,
+    },
+    Cte(String),
+    Derived {
+        query: Box<Query>,
+        lateral: bool,
+    },
+    /// `types` are those of a column definition list.
+    Function {
+        call: Expr,
+        ordinality: bool,
+        types: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Expr {
+    pub kind: Kind,
+    pub ty: Ty,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Kind {
+    Column(SourceId, usize),
+    /// A whole row. Its names are given if they are not the source's unique ones.
+    Row(SourceId, Option<Arc<[Field]>>),
+    Literal(Literal),
+    Param(usize),
+    Claim(String),
+    Form(Shape, Vec<Piece>),
+    /// `NULL` unless the guard holds, and not evaluated then.
+    Guarded(Guard, Box<Expr>),
+    /// Always true. It makes the database evaluate the expression at this point.
+    Evaluated(Box<Expr>),
+    /// The value in any row of a group.
+    AnyValue(Box<Expr>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Guard {
+    /// The current rows of these sources are visible or absent. With none it is always true, but the planner can
+    /// no longer look inside.
+    Visible(Vec<SourceId>),
+    /// Always true, and only known once the rows are grouped.
+    Grouped,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Piece {
+    Word(&'static str),
+    Label(Arc<str>),
+    /// An allowed operator, type or collation, already quoted.
+    Symbol(String),
+    Function(Callee),
+    Expr(Expr),
+    Query(Box<Query>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Callee {
+    /// Already quoted.
+    pub sql: String,
+    /// Whether this call aggregates a group, as opposed to a window.
+    pub aggregate: bool,
+    pub volatile: bool,
+}
+
+impl Expr {
+    pub(crate) fn new(kind: Kind) -> Self {
+        Self { kind, ty: Ty::Unknown }
+    }
+
+    pub(crate) fn form(shape: Shape, pieces: impl Into<Vec<Piece>>) -> Self {
+        Self::new(Kind::Form(shape, pieces.into()))
+    }
+
+    pub(crate) fn typed(self, ty: Ty) -> Self {
+        Self { ty, ..self }
+    }
+
+    pub(crate) fn ordinal(index: usize) -> Self {
+        Self::new(Kind::Literal(Literal::Number((index + 1).to_string())))
+    }
+
+    pub(crate) fn shape(&self) -> Option<Shape> {
+        if let Kind::Form(shape, _) = &self.kind { Some(*shape) } else { None }
+    }
+
+    pub(crate) fn pieces(&self) -> &[Piece] {
+        if let Kind::Form(_, pieces) = &self.kind { pieces } else { &[] }
+    }
+
+    pub(crate) fn pieces_mut(&mut self) -> &mut [Piece] {
+        if let Kind::Form(_, pieces) = &mut self.kind { pieces } else { &mut [] }
+    }
+
+    /// The expressions directly inside a construct.
+    pub(crate) fn operands(&self) -> impl DoubleEndedIterator<Item = &Self> {
+        self.pieces().iter().filter_map(|piece| if let Piece::Expr(expr) = piece { Some(expr) } else { None })
+    }
+
+    pub(crate) fn operands_mut(&mut self) -> impl Iterator<Item = &mut Self> {
+        self.pieces_mut().iter_mut().filter_map(|piece| if let Piece::Expr(expr) = piece { Some(expr) } else { None })
+    }
+
+    /// The query directly inside a construct.
+    pub(crate) fn query(&self) -> Option<&Query> {
+        self.pieces().iter().find_map(|piece| if let Piece::Query(query) = piece { Some(&**query) } else { None })
+    }
+
+    pub(crate) fn callee(&self) -> Option<&Callee> {
+        if let Some(Piece::Function(callee)) = self.pieces().first() { Some(callee) } else { None }
+    }
+
+    pub(crate) fn has_word(&self, word: &str) -> bool {
+        self.pieces().iter().any(|piece| matches!(piece, Piece::Word(found) if *found == word))
+    }
+
+    /// The two sides of `a = b`.
+    pub(crate) fn equality(&self) -> Option<(&Self, &Self)> {
+        match (self.shape()?, self.pieces()) {
+            (Shape::Compare, [Piece::Expr(a), Piece::Symbol(symbol), Piece::Expr(b)]) if symbol == "=" => Some((a, b)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn without_brackets(&self) -> &Self {
+        match (self.shape(), self.operands().next()) {
+            (Some(Shape::Nested), Some(inner)) => inner.without_brackets(),
+            _ => self,
+        }
+    }
+
+    /// The conditions that a top-level `AND` joins.
+    pub(crate) fn conjuncts(&self) -> Vec<&Self> {
+        match self.shape() {
+            Some(Shape::Nested | Shape::And) => self.operands().flat_map(Self::conjuncts).collect(),
+            _ => vec![self],
+        }
+    }
+
+    /// Replaces this expression with one built around it.
+    pub(crate) fn wrap(&mut self, around: impl FnOnce(Box<Self>) -> Kind) {
+        let inner = std::mem::replace(self, Self::new(Kind::Literal(Literal::Null)));
+        *self = Self { ty: inner.ty.clone(), kind: around(Box::new(inner)) };
+    }
+}
+
+impl Query {
+    /// Its select, unless it is a set operation or `VALUES`.
+    pub(crate) fn select(&self) -> Option<&Select> {
+        if let Body::Select(select) = &self.body { Some(select) } else { None }
+    }
+}

@@ -1,0 +1,131 @@
+//! The smaller database that a policy leaves of a catalog. The resolver sees nothing else, so what is hidden cannot
+//! show in an answer, an error or a hint.
+
+mod access;
+mod listing;
+mod names;
+pub(crate) mod routines;
+mod rules;
+mod types;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use n0_core::{Catalog, ConfigError, Name};
+
+use self::access::Access;
+pub(crate) use self::names::{qualified, spell};
+use self::routines::Routines;
+use self::rules::Compiler;
+pub(crate) use self::types::Types;
+use crate::Policy;
+use crate::profile::Profile;
+use crate::template::Template;
+use crate::ty::Field;
+
+#[derive(Debug, Clone)]
+pub(crate) struct World {
+    pub catalog: Catalog,
+    /// By name, then by schema.
+    pub relations: HashMap<String, Vec<Arc<Relation>>>,
+    pub routines: Routines,
+    pub types: Types,
+}
+
+/// A table as a query may see it.
+#[derive(Debug)]
+pub(crate) struct Relation {
+    pub name: Name,
+    /// Its qualified, quoted name.
+    pub sql: String,
+    pub fields: Arc<[Field]>,
+    /// Indexes into `fields`.
+    pub primary_key: Vec<usize>,
+    /// The column sets that hold no duplicates in a plain table, the primary key among them.
+    pub unique: Vec<Vec<usize>>,
+    pub rule: Option<CompiledRule>,
+}
+
+#[derive(Debug)]
+pub(crate) struct CompiledRule {
+    /// Where the settings have it.
+    pub key: String,
+    pub filter: Option<Template>,
+    /// By index into the relation's fields.
+    pub masks: Vec<Option<Template>>,
+    /// Whether the planner may apply the filter later than the scan: it has a subquery, or the table is a view.
+    pub loose: bool,
+    /// Whether an error in the rule itself could quote a real value.
+    pub may_quote: bool,
+    /// The types that it reads which are not built in.
+    pub user_types: Vec<Arc<Name>>,
+}
+
+/// Where a query's names are looked up.
+pub(crate) trait Namespace {
+    fn relation(&self, schema: Option<&str>, name: &str) -> Option<Arc<Relation>>;
+    /// The tables to draw suggestions from.
+    fn catalog(&self) -> &Catalog;
+    fn routines(&self) -> &Routines;
+    fn types(&self) -> &Types;
+}
+
+impl World {
+    /// Whatever a problem touches is left out of the world.
+    pub(crate) fn new(profile: &'static Profile, catalog: &Catalog, policy: &Policy) -> (Self, Vec<ConfigError>) {
+        let mut problems = Vec::new();
+        let access = Access::new(profile, catalog, policy, &mut problems);
+        let compiler = Compiler::new(profile, catalog, &access);
+        let mut tables = Vec::new();
+        for (index, allowed) in access.to_compile() {
+            match compiler.for_agents(index) {
+                Ok(relation) if allowed => tables.push((&catalog.tables[index], Arc::new(relation))),
+                Ok(_) => {}
+                Err(problem) => problems.push(problem),
+            }
+        }
+        let routines = Routines::for_agents(profile, catalog, policy, &mut problems);
+        let mut relations = HashMap::<_, Vec<_>>::with_capacity(tables.len());
+        for (table, relation) in &tables {
+            relations.entry(table.name.name.clone()).or_default().push(Arc::clone(relation));
+        }
+        let visible = listing::visible(catalog, &tables, &access, &routines, policy);
+        // A ruled table's row type has the real columns.
+        let unruled = tables.iter().filter(|(_, relation)| relation.rule.is_none()).map(|(table, _)| *table);
+        let types = Types::new(profile, &visible, unruled);
+        (Self { catalog: visible, relations, routines, types }, problems)
+    }
+
+    /// Removes the tables whose rules stand under these keys.
+    pub(crate) fn close(&mut self, keys: &[String]) {
+        let is_closed =
+            |relation: &mut Arc<Relation>| relation.rule.as_ref().is_some_and(|rule| keys.contains(&rule.key));
+        let closed = self.relations.values_mut().flat_map(|same_name| same_name.extract_if(.., is_closed));
+        let closed: Vec<_> = closed.map(|relation| relation.name.clone()).collect();
+        self.catalog.tables.retain(|table| !closed.contains(&table.name));
+        for table in &mut self.catalog.tables {
+            table.foreign_keys.retain(|key| !closed.contains(&key.table));
+            table.parents.retain(|parent| !closed.contains(parent));
+        }
+    }
+}
+
+impl Namespace for World {
+    fn relation(&self, schema: Option<&str>, name: &str) -> Option<Arc<Relation>> {
+        let same_name = self.relations.get(name)?;
+        names::on_path(&self.catalog, schema, |schema| same_name.iter().find(|table| table.name.schema == schema))
+            .cloned()
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn routines(&self) -> &Routines {
+        &self.routines
+    }
+
+    fn types(&self) -> &Types {
+        &self.types
+    }
+}

@@ -1,0 +1,213 @@
+//! Compiles rules, with the resolver and printer that agents' queries go through.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use n0_core::catalog::{Table, TableKind};
+use n0_core::{Catalog, ConfigError, Name, Rejection, nearest};
+
+use super::access::{Access, column_named};
+use super::names::qualified;
+use super::routines::Routines;
+use super::{CompiledRule, Namespace, Relation, Types};
+use crate::print::Printer;
+use crate::profile::Profile;
+use crate::syntax::{Literal, Shape};
+use crate::template::Template;
+use crate::tree::{Expr, Kind, Piece};
+use crate::ty::{Class, Field, Ty};
+use crate::walk::{Reads, look};
+use crate::{parse, resolve};
+
+/// Functions whose errors never quote an argument.
+const DISCREET: &str = "btrim concat concat_ws date_trunc left length lower lpad ltrim md5 now regexp_replace repeat \
+    replace right round rpad rtrim split_part strpos substr to_char translate upper";
+
+/// A rule sees every table, column and function.
+pub(super) struct Compiler<'a> {
+    profile: &'static Profile,
+    catalog: &'a Catalog,
+    access: &'a Access<'a>,
+    routines: Routines,
+    types: Types,
+    /// The tables whose rules are being compiled. Within its own rule, a table has all its rows.
+    open: RefCell<Vec<usize>>,
+    /// A problem in the filter of a table that the rule at hand reads.
+    problem: RefCell<Option<ConfigError>>,
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn new(profile: &'static Profile, catalog: &'a Catalog, access: &'a Access<'a>) -> Self {
+        let (routines, types) = (Routines::for_rules(profile, catalog), Types::new(profile, catalog, &catalog.tables));
+        Self { profile, catalog, access, routines, types, open: RefCell::default(), problem: RefCell::default() }
+    }
+
+    pub(super) fn for_agents(&self, index: usize) -> Result<Relation, ConfigError> {
+        let table = &self.catalog.tables[index];
+        let mut fields = self.fields(table);
+        let Some(mut rule) = self.filtered(index)? else { return Ok(self.relation(table, fields, None)) };
+        let mut hidden = vec![false; fields.len()];
+        for (key, settings, owner) in self.access.rules(index) {
+            let position = |setting: &str, name: &str| {
+                let found =
+                    column_named(owner, name).and_then(|name| table.columns.iter().position(|c| c.name == name));
+                found.ok_or_else(|| {
+                    let near = nearest(name, owner.columns.iter().map(|column| &*column.name));
+                    let hint = near.map(|near| format!(". Did you mean `{near}`?")).unwrap_or_default();
+                    ConfigError::new(format!("{key}.{setting}"), format!("the table has no column `{name}`{hint}"))
+                })
+            };
+            for name in &settings.hide {
+                hidden[position("hide", name)?] = true;
+            }
+            for (name, text) in &settings.mask {
+                let at = position("mask", name)?;
+                if rule.masks[at].is_none() {
+                    let (mask, ty) =
+                        self.compile(index, owner, &format!("{key}.mask.{name}"), text, &mut rule, false)?;
+                    rule.masks[at] = Some(mask);
+                    fields[at] = Field { ty, plain: false, indexed: false, ..fields[at].clone() };
+                }
+            }
+        }
+        let shown = |at: &usize| !hidden[*at];
+        rule.masks = (0..fields.len()).filter(shown).map(|at| rule.masks[at].take()).collect();
+        let fields = (0..fields.len()).filter(shown).map(|at| fields[at].clone()).collect();
+        Ok(self.relation(table, fields, Some(rule)))
+    }
+
+    /// A table's rule, if it has one, with only its filter compiled.
+    fn filtered(&self, index: usize) -> Result<Option<CompiledRule>, ConfigError> {
+        let table = &self.catalog.tables[index];
+        let Some((key, ..)) = self.access.rules(index).next() else { return Ok(None) };
+        let mut rule = CompiledRule {
+            key: key.into(),
+            filter: None,
+            masks: vec![None; table.columns.len()],
+            loose: matches!(table.kind, TableKind::View | TableKind::Foreign),
+            may_quote: false,
+            user_types: Vec::new(),
+        };
+        for (key, settings, owner) in self.access.rules(index) {
+            let Some(text) = &settings.rows else { continue };
+            let (filter, _) = self.compile(index, owner, &format!("{key}.rows"), text, &mut rule, true)?;
+            let all = rule.filter.get_or_insert_default();
+            all.text.push_str(if all.text.is_empty() { "(" } else { " AND (" });
+            all.push(&filter);
+            all.text.push(')');
+        }
+        Ok(Some(rule))
+    }
+
+    /// Compiles an expression that was written for `owner`, over the table `index`, which is or descends from it.
+    fn compile(
+        &self,
+        index: usize,
+        owner: &Table,
+        key: &str,
+        text: &str,
+        rule: &mut CompiledRule,
+        is_filter: bool,
+    ) -> Result<(Template, Ty), ConfigError> {
+        let refused = |rejection: Rejection| {
+            self.problem.take().unwrap_or_else(|| ConfigError::new(key, rejection.message().trim_end_matches('.')))
+        };
+        let typed = parse::rule(self.profile, text).map_err(refused)?;
+        let row = self.relation(owner, self.fields(owner), None);
+        self.open.borrow_mut().push(index);
+        let resolved = resolve::rule(self.profile, self, Arc::new(row), &typed);
+        self.open.borrow_mut().pop();
+        let (expr, facts) = resolved.map_err(refused)?;
+        let reads = Reads::of(&expr);
+        if is_filter && reads.volatile {
+            return Err(ConfigError::new(
+                key,
+                "a filter must give the same answer each time. Remove the volatile function",
+            ));
+        }
+        let mut discretion = Discretion(true);
+        look::expr(&mut discretion, &expr);
+        let inner = facts.sources.iter().filter_map(|source| source.table.as_ref()?.rule.as_ref());
+        rule.may_quote |= !discretion.0 || inner.clone().any(|rule| rule.may_quote);
+        rule.loose |= is_filter && (reads.queries > 0 || facts.reads_computed);
+        rule.user_types.extend(facts.user_types.iter().cloned());
+        // A literal mask becomes text.
+        let ty = if expr.ty == Ty::Untyped { Ty::Scalar(Class::Text) } else { expr.ty.clone() };
+        Ok((Printer::print(self.profile.dialect, &facts.sources, |printer| printer.expr(&expr)), ty))
+    }
+
+    fn fields(&self, table: &Table) -> Vec<Field> {
+        let keys = table.indexes.iter().filter(|index| index.method.is_none()).flat_map(|index| &index.columns);
+        let indexed: Vec<_> = keys.chain(&table.primary_key).collect();
+        let is_view = table.kind == TableKind::View;
+        let field = |column| {
+            let field = self.types.field(column);
+            Field { plain: !column.computed, indexed: is_view || indexed.contains(&&column.name), ..field }
+        };
+        table.columns.iter().map(field).collect()
+    }
+
+    fn relation(&self, table: &Table, fields: Vec<Field>, rule: Option<CompiledRule>) -> Relation {
+        let is_masked = |at: usize| rule.as_ref().is_some_and(|rule| rule.masks[at].is_some());
+        let key = |columns: &[String]| {
+            let position =
+                |name: &String| fields.iter().position(|field| *field.name == **name).filter(|at| !is_masked(*at));
+            columns.iter().map(position).collect::<Option<Vec<_>>>().filter(|key| !key.is_empty())
+        };
+        let primary_key = key(&table.primary_key);
+        let indexes = table.indexes.iter().filter(|index| index.unique).filter_map(|index| key(&index.columns));
+        let unique = primary_key.clone().into_iter().chain(indexes);
+        let is_alone = table.kind == TableKind::Table && !self.access.has_children(&table.name);
+        Relation {
+            name: Name::clone(&table.name),
+            sql: qualified(self.profile.dialect, &table.name.schema, &table.name.name),
+            unique: unique.filter(|_| is_alone).collect(),
+            primary_key: primary_key.unwrap_or_default(),
+            fields: fields.into(),
+            rule,
+        }
+    }
+}
+
+impl Namespace for Compiler<'_> {
+    fn relation(&self, schema: Option<&str>, name: &str) -> Option<Arc<Relation>> {
+        let index = self.access.find(schema, name)?;
+        let is_open = self.open.borrow().contains(&index);
+        let rule = if is_open { Ok(None) } else { self.filtered(index) };
+        let rule = rule.map_err(|problem| self.problem.replace(Some(problem))).ok()?;
+        let table = &self.catalog.tables[index];
+        Some(Arc::new(self.relation(table, self.fields(table), rule.filter(|rule| rule.filter.is_some()))))
+    }
+
+    fn catalog(&self) -> &Catalog {
+        self.catalog
+    }
+
+    fn routines(&self) -> &Routines {
+        &self.routines
+    }
+
+    fn types(&self) -> &Types {
+        &self.types
+    }
+}
+
+/// Whether nothing in an expression is known to quote its input when it fails.
+struct Discretion(bool);
+
+impl look::Visitor for Discretion {
+    fn expr(&mut self, expr: &Expr) -> bool {
+        let is_constant =
+            |operand: &Expr| matches!(operand.kind, Kind::Literal(Literal::Text(_) | Literal::Null) | Kind::Claim(_));
+        self.0 &= match (expr.shape(), expr.pieces().first()) {
+            (Some(Shape::Cast), _) => expr.ty.class() == Some(Class::Text) || expr.operands().all(is_constant),
+            (_, Some(Piece::Function(callee))) => {
+                let name = callee.sql.strip_prefix("pg_catalog.").unwrap_or_default().trim_matches('"');
+                DISCREET.split(' ').any(|discreet| discreet == name)
+            }
+            (Some(Shape::Special(name)), _) => !name.contains("json") && !name.contains("xml"),
+            _ => true,
+        };
+        true
+    }
+}
