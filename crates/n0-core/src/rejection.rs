@@ -88,6 +88,10 @@ pub enum Code {
     UnknownJob,
     /// No such page.
     UnknownPage,
+    /// A write action declined the change, for the reason given.
+    Refused,
+    /// The idempotency key was already used with other arguments.
+    KeyReused,
     /// A budget is used up for now.
     Busy,
     /// The call was cancelled.

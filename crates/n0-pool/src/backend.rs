@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use n0_core::{ConfigError, Dialect, Error};
@@ -29,6 +29,8 @@ struct Shared {
     ledger: Arc<Ledger>,
     /// Connections that were already idle when another one failed are replaced, not tried.
     last_failure: Mutex<Option<Instant>>,
+    /// When the first attempt to connect failed, if it did.
+    down_at_start: OnceLock<Instant>,
     closed: AtomicBool,
     /// Each lease holds a receiver.
     leases: watch::Sender<()>,
@@ -91,12 +93,16 @@ impl Backend {
             engine,
             ledger: Arc::clone(budget.ledger()),
             last_failure: Mutex::default(),
+            down_at_start: OnceLock::new(),
             closed: AtomicBool::new(false),
             leases: watch::Sender::new(()),
         }));
         match backend.lease(UPKEEP).await {
             Err(Fault::Unreachable(error)) if error.as_config().is_some() => return Err(error),
-            Err(fault) => tracing::warn!(error = explain(&fault), "a database cannot be reached yet"),
+            Err(fault) => {
+                tracing::warn!(error = explain(&fault), "a database cannot be reached yet");
+                backend.0.down_at_start.get_or_init(Instant::now);
+            }
             Ok(_) => {}
         }
         tokio::spawn(keep(Arc::downgrade(&backend.0)));
@@ -134,6 +140,20 @@ impl Backend {
             *self.0.last_failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
         }
         outcome.unwrap_or(Err(Fault::Timeout))
+    }
+
+    pub(crate) fn default_max_cost(&self) -> f64 {
+        self.0.engine.default_max_cost()
+    }
+
+    /// Whether start-up has only just waited for the server in vain.
+    pub(crate) fn was_just_down(&self) -> bool {
+        self.0.down_at_start.get().is_some_and(|at| at.elapsed() < GRACE)
+    }
+
+    /// Whether a new call would have to wait.
+    pub(crate) fn is_full(&self) -> bool {
+        self.0.ledger.is_full()
     }
 
     pub(crate) fn is_closed(&self) -> bool {

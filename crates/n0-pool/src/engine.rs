@@ -3,18 +3,26 @@
 use std::any::Any;
 
 use async_trait::async_trait;
-use n0_core::{Catalog, Code, Dialect, Error, Rejection};
+use n0_core::{Catalog, Code, Dialect, Error, Limits, Pager, Rejection};
+use n0_validate::CheckedQuery;
 
 /// How to reach one database.
 #[async_trait]
 pub(crate) trait Engine: Send + Sync + 'static {
     fn dialect(&self) -> Dialect;
 
+    /// The cost limit where the settings give none, in the units of [`Estimate::cost`].
+    fn default_max_cost(&self) -> f64;
+
     /// Opens a connection, within a deadline of its own. A refused login is a [`n0_core::ConfigError`].
     async fn connect(&self) -> Result<Box<dyn Connection>, Error>;
 }
 
 /// One session on the server. The future of any method may be dropped at any point.
+///
+/// A query calls `estimate` unless a recent verdict stands, `types` if they were asked for, and `fetch`; it stops at
+/// the first error or refusal, and then calls `finish`. Whichever comes first opens the read-only transaction, with
+/// its timeouts and the query's settings.
 #[async_trait]
 pub(crate) trait Connection: Any + Send {
     /// Whether it is open, outside any transaction, and has nothing in flight. Only then is it used again.
@@ -25,11 +33,56 @@ pub(crate) trait Connection: Any + Send {
 
     /// Reads everything that the role may see.
     async fn catalog(&mut self) -> Result<Catalog, Fault>;
+
+    /// Plans SQL that the policy's author wrote, without running it. Gives the server's objection, if it has one.
+    async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault>;
+
+    /// What the caller's own query would cost, whatever n0's `LIMIT` above it saves.
+    async fn estimate(&mut self, run: &Run<'_>) -> Result<Estimate, Fault>;
+
+    /// The type of each result column, as the engine spells it.
+    async fn types(&mut self, run: &Run<'_>) -> Result<Vec<String>, Fault>;
+
+    /// Runs the query, until it ends or the pager is full.
+    async fn fetch(&mut self, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault>;
+
+    /// Ends the transaction if one is still open. A connection that cannot do so at once stays as it is, not reusable.
+    async fn finish(&mut self);
+}
+
+/// One query, on its way through a connection.
+pub(crate) struct Run<'a> {
+    pub(crate) checked: &'a CheckedQuery,
+    pub(crate) limits: &'a Limits,
+    pub(crate) max_cost: f64,
+    /// Set if this very query succeeded a moment ago. The connection may keep its plan under this number.
+    pub(crate) repeat: Option<u64>,
+}
+
+/// What the planner expects of a query.
+pub(crate) struct Estimate {
+    pub(crate) cost: f64,
+    /// The relations that it would read whole. Needed only if the cost is over the limit.
+    pub(crate) scanned: Vec<String>,
+}
+
+/// An error that the query itself caused. It may quote rewritten SQL, so the validator words it for the caller.
+#[derive(Debug, thiserror::Error)]
+#[error("the query failed with SQLSTATE {sqlstate}")]
+pub(crate) struct QueryError {
+    pub(crate) sqlstate: String,
+    pub(crate) message: String,
+    pub(crate) hint: Option<String>,
+    /// Whether it suggests that the schema has changed since the catalog was read.
+    pub(crate) stale: bool,
 }
 
 /// Why an engine gave no answer.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
+    /// The server refused an agent's query.
+    #[error(transparent)]
+    Query(QueryError),
     /// The call ran past its deadline.
     #[error("the database did not finish in time")]
     Timeout,
@@ -58,6 +111,7 @@ impl From<Fault> for Rejection {
     fn from(fault: Fault) -> Self {
         let (code, message) = match fault {
             Fault::Rejected(rejection) => return rejection,
+            Fault::Query(error) => return Fault::Internal(Error::new("a statement failed", error)).into(),
             Fault::Timeout => (
                 Code::Timeout,
                 "The database took too long and was stopped. Filter on an indexed column, or read less data.",

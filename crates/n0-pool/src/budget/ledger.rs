@@ -131,6 +131,10 @@ impl Ledger {
         self.state().idle.iter().filter(|idle| idle.owner == owner).count()
     }
 
+    pub(crate) fn is_full(&self) -> bool {
+        self.in_use() >= self.settings.connections
+    }
+
     pub(super) fn in_use(&self) -> usize {
         self.state().held
     }

@@ -36,6 +36,10 @@ impl Engine for Target {
         Dialect::Postgres
     }
 
+    fn default_max_cost(&self) -> f64 {
+        super::plan::DEFAULT_MAX_COST
+    }
+
     async fn connect(&self) -> Result<Box<dyn Connection>, Error> {
         let mut hosts: Vec<_> = self.hosts.iter().collect();
         if self.shuffle_hosts {

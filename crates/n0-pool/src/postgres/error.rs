@@ -5,7 +5,7 @@ use tokio_postgres::error::{DbError, Severity, SqlState};
 
 use super::dial::unreachable;
 use super::wire::TOO_LARGE;
-use crate::engine::{Fault, explain};
+use crate::engine::{Fault, QueryError, explain};
 use crate::url::wrong;
 
 /// Why a transaction did not commit. It converts into a [`Rejection`] for a model, which logs the cause and hides
@@ -34,6 +34,12 @@ impl Failure {
             Self::Database(error) => error.code(),
             _ => None,
         }
+    }
+
+    /// The driver looks a type that is not built in up with a prepared statement of its own, which a pooler may have
+    /// left on another backend. A new connection cures that.
+    pub(crate) fn is_misplaced_statement(&self) -> bool {
+        matches!(self.code(), Some(&SqlState::UNDEFINED_PSTATEMENT | &SqlState::DUPLICATE_PSTATEMENT))
     }
 }
 
@@ -71,6 +77,23 @@ impl From<tokio_postgres::Error> for Fault {
             _ => Self::Internal(Error::new("a statement failed", cause)),
         }
     }
+}
+
+/// For an error from an agent's query. Faults of the server's own can name files and hosts, so they stay internal.
+pub(super) fn query_fault(error: tokio_postgres::Error) -> Fault {
+    const SERVERS_OWN: [&str; 8] = ["08", "28", "55P03", "57", "58", "F0", "HV", "XX"];
+    const STALE: [&str; 4] = ["42P01", "42703", "3F000", "42501"];
+    let is_querys = |refusal: &&DbError| {
+        let code = refusal.code().code();
+        !is_lost(&error) && code != TOO_LARGE && !SERVERS_OWN.iter().any(|class| code.starts_with(class))
+    };
+    let Some(refusal) = error.as_db_error().filter(is_querys) else { return error.into() };
+    Fault::Query(QueryError {
+        sqlstate: refusal.code().code().into(),
+        message: refusal.message().into(),
+        hint: refusal.hint().map(str::to_owned),
+        stale: STALE.contains(&refusal.code().code()) || refusal.routine() == Some("RevalidateCachedQuery"),
+    })
 }
 
 /// Whether the session ended.

@@ -2,9 +2,14 @@
 
 mod catalog;
 mod conninfo;
+mod cost_guard;
 mod dial;
 mod error;
+mod plan;
+mod query;
+mod script;
 mod session;
+mod statements;
 mod target;
 mod transaction;
 mod wire;
@@ -12,10 +17,14 @@ mod wire;
 use n0_core::{Dialect, Error};
 
 pub use catalog::{INTERNAL_MARKER, introspect};
+pub use cost_guard::CostGuard;
 pub use error::Failure;
+pub use statements::{Text, Transaction};
 pub(crate) use target::Target;
 pub use tokio_postgres;
-pub use transaction::{Text, Transaction, TransactionBuilder};
+pub use transaction::TransactionBuilder;
+#[cfg(feature = "actions")]
+pub(crate) use {session::cells, statements::Rider};
 
 use crate::{Backend, Budget};
 

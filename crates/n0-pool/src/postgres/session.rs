@@ -1,6 +1,5 @@
 //! One PostgreSQL session: driving it, opening transactions on it, and ending it.
 
-use std::fmt::Write;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,7 +8,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use n0_core::{Catalog, Dialect, Error};
+use n0_core::{Catalog, Error, Limits, Pager};
 use tokio::io::AsyncReadExt;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::tls::ChannelBinding;
@@ -17,10 +16,12 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 
 use super::dial::{Route, unreachable};
 use super::error::login_error;
+use super::query::{self, Plans};
+use super::script::{Scope, Script};
+use super::statements::Statements;
 use super::target::{Target, Wanted};
-use super::transaction::Statements;
 use super::wire::{Capped, Io, Negotiated};
-use crate::engine::{Connection, Fault, explain};
+use crate::engine::{Connection, Estimate, Fault, Run, explain};
 use crate::url::wrong;
 
 /// The driver's buffer never shrinks, so a session that has read a larger message is replaced.
@@ -33,9 +34,13 @@ pub(super) struct Session {
     pub(super) in_flight: bool,
     /// Whether a pooler may hand each transaction to another backend, so that nothing can be kept between them.
     pub(super) pooled: bool,
-    /// The statements that follow each `BEGIN`.
-    pub(super) preamble: String,
+    /// The host's statements, and agents' queries, that are prepared here.
     pub(super) statements: Arc<Statements>,
+    pub(super) plans: Plans,
+    /// The text of each prepared [`Rider`](super::statements::Rider), by its number.
+    pub(super) riders: Vec<String>,
+    /// Settings that follow each `BEGIN`, since a pooler would not keep them.
+    preamble: Vec<(String, String)>,
     read_only: bool,
     standby: bool,
     route: Route,
@@ -63,17 +68,16 @@ impl Session {
         let pooled = target.pooler || process.is_none_or(|process| cancel_request.get(8..12) != Some(&process));
 
         // Compiling takes longer than the short queries that n0 admits, slows EXPLAIN too, and cannot be cancelled.
-        let mut preamble = String::from("SET LOCAL jit = off;");
-        push_settings(&mut preamble, &target.settings, true);
-        let setup = if pooled {
-            format!("BEGIN READ ONLY;{preamble}ROLLBACK")
+        let settings: Vec<_> = [("jit".into(), "off".into())].into_iter().chain(target.settings.clone()).collect();
+        let mut setup = Script::default();
+        let preamble = if pooled {
+            setup.push(["BEGIN READ ONLY"]).set(&settings, Scope::Transaction).push(["ROLLBACK"]);
+            settings
         } else {
-            preamble.clear();
-            let mut setup = String::from("SET jit = off;");
-            push_settings(&mut setup, &target.settings, false);
-            setup
+            setup.set(&settings, Scope::Session);
+            Vec::new()
         };
-        link.drive(client.batch_execute(&setup)).await.map_err(|error| match error.as_db_error() {
+        link.drive(client.batch_execute(setup.sql())).await.map_err(|error| match error.as_db_error() {
             Some(refusal) if !super::error::is_lost(&error) => {
                 wrong(format!("the server refused a setting in `options`: {}", refusal.message())).into()
             }
@@ -88,6 +92,8 @@ impl Session {
             pooled,
             preamble,
             statements: Arc::default(),
+            plans: Plans::default(),
+            riders: Vec::new(),
             route,
             cancel_request,
             largest_message,
@@ -102,14 +108,12 @@ impl Session {
         }
     }
 
-    /// The statements that open a transaction with its timeouts. They go in one message, in which a failure skips
-    /// whatever follows.
-    pub(super) fn begin(&mut self, mode: &str, statement_ms: u64, idle_ms: u64) -> String {
+    /// The statements that open a transaction with its timeouts.
+    pub(super) fn begin(&mut self, mode: &str, statement_ms: u64, idle_ms: u64) -> Script {
         self.in_flight = true;
-        let mut sql = String::with_capacity(1024);
-        let _ = write!(sql, "BEGIN {mode};{}", self.preamble);
-        push_timeouts(&mut sql, statement_ms, idle_ms);
-        sql
+        let mut script = Script::default();
+        script.push(["BEGIN ", mode]).set(&self.preamble, Scope::Transaction).timeouts(statement_ms, idle_ms);
+        script
     }
 
     /// Sends statements that end with the transaction's end.
@@ -156,10 +160,30 @@ impl Connection for Session {
 
     async fn catalog(&mut self) -> Result<Catalog, Fault> {
         let begin = self.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", 60_000, 60_000);
-        self.link.drive(self.client.batch_execute(&begin)).await?;
+        self.link.drive(self.client.batch_execute(begin.sql())).await?;
         let catalog = self.link.drive(super::catalog::read(&self.client)).await?;
         self.end("ROLLBACK").await?;
         Ok(catalog)
+    }
+
+    async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault> {
+        query::probe(self, sql, limits).await
+    }
+
+    async fn estimate(&mut self, run: &Run<'_>) -> Result<Estimate, Fault> {
+        query::estimate(self, run).await
+    }
+
+    async fn types(&mut self, run: &Run<'_>) -> Result<Vec<String>, Fault> {
+        query::types(self, run).await
+    }
+
+    async fn fetch(&mut self, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
+        query::fetch(self, run, pager).await
+    }
+
+    async fn finish(&mut self) {
+        query::finish(self).await;
     }
 }
 
@@ -193,31 +217,8 @@ impl Link {
     }
 }
 
-pub(super) fn push_timeouts(sql: &mut String, statement_ms: u64, idle_ms: u64) {
-    let [statement_ms, idle_ms] = [statement_ms, idle_ms].map(|millis| millis.clamp(1, i32::MAX as u64));
-    let _ = write!(
-        sql,
-        "SET LOCAL statement_timeout = {statement_ms};SET LOCAL idle_in_transaction_session_timeout = {idle_ms};"
-    );
-}
-
-/// Appends one statement that makes the settings in order. Unlike `SET`, `set_config` reads a list from one string.
-pub(super) fn push_settings(sql: &mut String, settings: &[(String, String)], local: bool) {
-    for (index, (name, value)) in settings.iter().enumerate() {
-        sql.push_str(if index == 0 { "SELECT pg_catalog.set_config(" } else { ", pg_catalog.set_config(" });
-        for text in [name, value] {
-            Dialect::Postgres.push_string(sql, text);
-            sql.push_str(", ");
-        }
-        let _ = write!(sql, "{local})");
-    }
-    if !settings.is_empty() {
-        sql.push(';');
-    }
-}
-
 /// Every cell of every row, with NULL as the empty string.
-pub(super) fn cells(messages: &[SimpleQueryMessage]) -> impl Iterator<Item = &str> {
+pub(crate) fn cells(messages: &[SimpleQueryMessage]) -> impl Iterator<Item = &str> {
     let rows = messages.iter().filter_map(|message| match message {
         SimpleQueryMessage::Row(row) => Some(row),
         _ => None,

@@ -1,25 +1,20 @@
 //! Transactions for SQL that the host wrote. An agent's SQL never comes this way.
 
-use std::collections::HashMap;
-use std::fmt::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::fmt;
 use std::time::Duration;
 
-use bytes::BytesMut;
 use n0_core::{Limits, Rejection};
-use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
-use tokio_postgres::{Client, Error, Row, SimpleQueryMessage, Statement};
+use tokio_postgres::{Error, SimpleQueryMessage};
 
 use super::Failure;
 use super::error::is_lost;
-use super::session::{Session, push_settings};
+use super::script::Scope;
+use super::session::Session;
+use super::statements::{Rider, Transaction};
 use crate::Backend;
 use crate::backend::{GRACE, Lease};
 use crate::budget::millis;
 use crate::engine::Fault;
-
-/// How many of a host's statements stay prepared on one connection.
-const KEPT_STATEMENTS: usize = 64;
 
 /// The settings of one transaction. [`run`](Self::run) starts it.
 ///
@@ -47,21 +42,6 @@ pub struct TransactionBuilder<'a> {
     deadline: Option<Duration>,
     settings: Vec<(String, String)>,
 }
-
-/// An open transaction. It works only inside the [`TransactionBuilder::run`] that gave it, and must not be ended by SQL.
-///
-/// Statements stay prepared on the connection, unless a pooler is in the way.
-pub struct Transaction {
-    client: Arc<Client>,
-    statements: Arc<Statements>,
-}
-
-/// A parameter that is sent as text, for the server to read as whatever type it needs: an enum, a vector, a number.
-#[derive(Debug, Clone, Copy)]
-pub struct Text<S>(pub S);
-
-#[derive(Default)]
-pub(super) struct Statements(Mutex<HashMap<String, Statement>>);
 
 impl<'a> TransactionBuilder<'a> {
     pub(super) fn new(backend: &'a Backend, tenant: &'a str, writes: bool) -> Self {
@@ -112,18 +92,21 @@ impl<'a> TransactionBuilder<'a> {
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        self.run_between("", |transaction, _| async { Ok((work(transaction).await?, String::new())) }).await
+        // `COMMIT` alone would roll back in silence if the work had swallowed an error. Any other statement fails.
+        let closing = || Some(Rider { sql: "SHOW transaction_read_only", values: Vec::new() });
+        let work = |transaction, _| async { Ok((work(transaction).await?, closing())) };
+        self.run_between(&Rider::default(), work).await
     }
 
     /// As `run`, with statements that travel with the `BEGIN` and with the `COMMIT`. The work gets the replies to the
-    /// first, and gives the second.
-    pub(crate) async fn run_between<T, F>(
+    /// first, and gives the second, or `None` to roll back.
+    pub(crate) async fn run_between<'r, T, F>(
         &self,
-        opening: &str,
+        opening: &Rider<'_>,
         work: impl FnOnce(Transaction, Vec<SimpleQueryMessage>) -> F,
     ) -> Result<T, Failure>
     where
-        F: Future<Output = Result<(T, String), Failure>>,
+        F: Future<Output = Result<(T, Option<Rider<'r>>), Failure>>,
     {
         let deadline = self.deadline.unwrap_or(Duration::from_millis(self.statement_ms).saturating_add(GRACE));
         let (mut lease, opened, spent) = self.begin(opening, deadline).await?;
@@ -132,14 +115,12 @@ impl<'a> TransactionBuilder<'a> {
         let rest = async {
             let outcome = match opened {
                 Ok(replies) => {
-                    // Behind a pooler they are dropped, and so closed, with the work.
-                    let statements = if session.pooled { Arc::default() } else { Arc::clone(&session.statements) };
-                    let transaction = Transaction { client: Arc::clone(&session.client), statements };
+                    let transaction = Transaction::new(session);
                     session.link.drive(work(transaction, replies)).await
                 }
                 Err(error) => Err(error.into()),
             };
-            committing = self.writes && outcome.is_ok();
+            committing = self.writes && matches!(outcome, Ok((_, Some(_))));
             Ok(finish(session, outcome).await)
         };
         match self.backend.within(deadline.saturating_sub(spent), rest).await {
@@ -153,7 +134,7 @@ impl<'a> TransactionBuilder<'a> {
     /// Opens the transaction, on another connection if the first turns out to have died while idle.
     async fn begin(
         &self,
-        opening: &str,
+        opening: &Rider<'_>,
         deadline: Duration,
     ) -> Result<(Lease, Result<Vec<SimpleQueryMessage>, Error>, Duration), Rejection> {
         let mode = &format!("ISOLATION LEVEL {} READ {}", self.isolation, if self.writes { "WRITE" } else { "ONLY" });
@@ -161,14 +142,17 @@ impl<'a> TransactionBuilder<'a> {
             let mut lease = self.backend.lease(self.tenant).await?;
             let start = tokio::time::Instant::now();
             let session = lease.downcast::<Session>()?;
-            let mut sql = session.begin(mode, self.statement_ms, self.idle_ms);
+            let mut script = session.begin(mode, self.statement_ms, self.idle_ms);
             if let Some(lock_ms) = self.lock_ms {
-                let _ = write!(sql, "SET LOCAL lock_timeout = {};", lock_ms.clamp(1, i32::MAX as u64));
+                script.timeout("lock_timeout", lock_ms);
             }
-            push_settings(&mut sql, &self.settings, true);
-            sql.push_str(opening);
+            script.set(&self.settings, Scope::Transaction);
+            let send = async {
+                script.push([&opening.spell(session).await?]);
+                session.link.drive(session.client.simple_query(script.sql())).await
+            };
             let opened = async {
-                match session.link.drive(session.client.simple_query(&sql)).await {
+                match send.await {
                     Err(error) if is_lost(&error) => Err(error.into()),
                     opened => Ok(opened),
                 }
@@ -181,95 +165,31 @@ impl<'a> TransactionBuilder<'a> {
     }
 }
 
-async fn finish<T>(session: &mut Session, outcome: Result<(T, String), Failure>) -> Result<T, Failure> {
-    let failure = match outcome {
-        // `COMMIT` alone would roll back in silence if the work had swallowed an error. Any other statement fails.
-        Ok((value, closing)) => match session.end(&format!("{closing};SHOW transaction_read_only;COMMIT")).await {
+async fn finish<T>(session: &mut Session, outcome: Result<(T, Option<Rider<'_>>), Failure>) -> Result<T, Failure> {
+    let outcome = match outcome {
+        Ok((value, Some(closing))) => match commit(session, &closing).await {
             Ok(()) => return Ok(value),
-            Err(error) => error.into(),
+            Err(error) => Err(error.into()),
         },
-        Err(failure) => failure,
+        other => other.map(|(value, _)| value),
     };
-    if failure.code().is_some() {
+    if outcome.as_ref().is_err_and(|failure| failure.code().is_some()) {
         // The cause may be DDL that has outdated one.
-        session.statements.lock().clear();
+        session.statements.clear();
     }
     // If this is stuck behind a statement that the work abandoned, closing the connection cancels that.
     let _ = tokio::time::timeout(Duration::from_millis(250), session.end("ROLLBACK")).await;
-    Err(failure)
+    session.in_flight |= outcome.as_ref().is_err_and(Failure::is_misplaced_statement);
+    outcome
 }
 
-impl Transaction {
-    /// Runs a statement and gives its rows.
-    pub async fn query(&self, sql: &str, params: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>, Error> {
-        self.client.query(&self.prepare(sql).await?, params).await
-    }
-
-    /// Runs a statement that gives exactly one row.
-    pub async fn query_one(&self, sql: &str, params: &[&(dyn ToSql + Sync)]) -> Result<Row, Error> {
-        self.client.query_one(&self.prepare(sql).await?, params).await
-    }
-
-    /// Runs a statement that gives at most one row.
-    pub async fn query_opt(&self, sql: &str, params: &[&(dyn ToSql + Sync)]) -> Result<Option<Row>, Error> {
-        self.client.query_opt(&self.prepare(sql).await?, params).await
-    }
-
-    /// Runs a statement and gives the number of rows that it changed.
-    pub async fn execute(&self, sql: &str, params: &[&(dyn ToSql + Sync)]) -> Result<u64, Error> {
-        self.client.execute(&self.prepare(sql).await?, params).await
-    }
-
-    /// The driver, for everything else: `batch_execute`, `query_typed`, `copy_in`.
-    pub fn client(&self) -> &Client {
-        &self.client
-    }
-
-    async fn prepare(&self, sql: &str) -> Result<Statement, Error> {
-        if let Some(statement) = self.statements.lock().get(sql) {
-            return Ok(statement.clone());
-        }
-        let statement = self.client.prepare(sql).await?;
-        let mut statements = self.statements.lock();
-        if statements.len() >= KEPT_STATEMENTS {
-            statements.clear();
-        }
-        statements.insert(sql.to_owned(), statement.clone());
-        Ok(statement)
-    }
-}
-
-impl Statements {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Statement>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl fmt::Debug for Transaction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Transaction").finish_non_exhaustive()
-    }
+async fn commit(session: &mut Session, closing: &Rider<'_>) -> Result<(), Error> {
+    let sql = closing.spell(session).await? + ";COMMIT";
+    session.end(&sql).await
 }
 
 impl fmt::Debug for TransactionBuilder<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TransactionBuilder").field("writes", &self.writes).finish_non_exhaustive()
     }
-}
-
-impl<S: AsRef<str> + fmt::Debug> ToSql for Text<S> {
-    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
-        out.extend_from_slice(self.0.as_ref().as_bytes());
-        Ok(IsNull::No)
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-
-    fn encode_format(&self, _: &Type) -> Format {
-        Format::Text
-    }
-
-    to_sql_checked!();
 }

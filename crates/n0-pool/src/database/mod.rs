@@ -1,0 +1,228 @@
+//! The guarded pipeline, for every engine.
+
+mod builder;
+mod cache;
+mod snapshot;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use n0_core::gateway::{Progress, Source};
+use n0_core::{Answer, Code, Dialect, Error, Field, Limits, Pager, Principal, Query, Rejection, SchemaRequest};
+use n0_validate::{CheckedQuery, Policy, Validator};
+use tokio::time::{Instant, timeout};
+
+pub use builder::DatabaseBuilder;
+use snapshot::{Snapshot, Snapshots};
+
+use crate::Backend;
+use crate::backend::{GRACE, UPKEEP};
+use crate::engine::{Estimate, Fault, Run};
+
+/// A connection that is lost this soon had died while it was idle.
+const DEAD_ON_ARRIVAL: Duration = Duration::from_millis(250);
+
+/// A database as a policy lets agents see it. Clones share its connections and its catalog.
+#[derive(Clone)]
+pub struct Database(Arc<Shared>);
+
+struct Shared {
+    backend: Backend,
+    limits: Limits,
+    snapshots: Snapshots,
+}
+
+/// Why an attempt failed, and whether a second might not.
+enum Miss {
+    Final(Rejection),
+    /// The catalog lacks a name. It may be new.
+    UnknownName(Rejection),
+    /// The database lacks a name that the catalog has.
+    Stale(Rejection),
+    DeadConnection(Fault),
+}
+
+impl Database {
+    /// Puts a policy in front of a backend, such as [`Postgres`](crate::Postgres).
+    pub fn builder(backend: impl Into<Backend>, policy: Policy) -> DatabaseBuilder {
+        DatabaseBuilder::new(backend.into(), policy)
+    }
+
+    /// Checks and runs an agent's query. Dropping the future stops the query in the database.
+    pub async fn query(&self, principal: &Principal, query: impl Into<Query>) -> Result<Answer, Rejection> {
+        Source::query(self, principal, &query.into(), &Progress::default()).await
+    }
+
+    /// The tables that the policy shows, as text for a model.
+    pub async fn schema(&self, _principal: &Principal, request: &SchemaRequest) -> Result<String, Rejection> {
+        let render = |validator: Arc<Validator>| request.render(validator.catalog(), self.dialect(), self.limits());
+        match render(self.validator().await?) {
+            Err(rejection) if is_unknown_name(&rejection) && self.0.snapshots.look_again().await => {
+                render(self.validator().await?)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The policy, compiled against the latest catalog. It is `unavailable` until the database has been reached.
+    pub async fn validator(&self) -> Result<Arc<Validator>, Rejection> {
+        Ok(Arc::clone(&self.0.snapshots.current().await?.validator))
+    }
+
+    /// Reads the catalog again now, as after a migration. The error says why it could not be read, or, for a database
+    /// that has yet to serve, why the policy does not compile.
+    pub async fn refresh(&self) -> Result<(), Error> {
+        self.0.snapshots.refresh().await
+    }
+
+    /// The SQL that it speaks.
+    pub fn dialect(&self) -> Dialect {
+        self.0.backend.dialect()
+    }
+
+    /// The limits that it was opened with.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// Its connections, for SQL that the host wrote.
+    pub fn backend(&self) -> &Backend {
+        &self.0.backend
+    }
+
+    /// See [`Backend::close`].
+    pub async fn close(&self) {
+        self.0.backend.close().await;
+    }
+
+    /// The whole life of a query: check, permit, estimate, verdict, fetch.
+    async fn attempt(&self, principal: &Principal, query: &Query, progress: &Progress) -> Result<Answer, Miss> {
+        let Shared { backend, limits, snapshots } = &*self.0;
+        let snapshot = snapshots.current().await.map_err(Miss::Final)?;
+        let Snapshot { validator, cache } = &*snapshot;
+
+        let entry = cache.check(validator, principal, query).map_err(Miss::from)?;
+        let checked = &entry.checked;
+        progress.note_tables(checked.tables());
+
+        let mut lease = backend.lease(principal.tenant()).await.map_err(|fault| Miss::Final(fault.into()))?;
+        progress.note_running();
+
+        let (start, recent) = (Instant::now(), cache.verdict(principal, &entry));
+        let max_cost = limits.max_cost.unwrap_or(backend.default_max_cost());
+        let run = Run { checked, limits, max_cost, repeat: recent.and_then(|recent| recent.repeat) };
+        let work = async {
+            let connection = lease.connection()?;
+            let outcome = async {
+                let estimate = match recent {
+                    Some(recent) => Estimate { cost: recent.cost, scanned: Vec::new() },
+                    None => connection.estimate(&run).await?,
+                };
+                progress.note_cost(estimate.cost);
+                let cost = verdict(validator, checked, &estimate, max_cost)?;
+
+                let mut types = if query.types { connection.types(&run).await? } else { Vec::new() }.into_iter();
+                let field = |name: &String| Field { name: name.clone(), type_name: types.next() };
+                let fields = checked.columns().iter().map(field);
+                let mut pager = Pager::new(fields, limits, checked.cell_chars(), checked.max_rows())?;
+                connection.fetch(&run, &mut pager).await?;
+                Ok((cost, pager.finish()?))
+            };
+            let outcome = outcome.await;
+            connection.finish().await;
+            outcome
+        };
+        let outcome = backend.within(Duration::from_millis(limits.statement_timeout_ms) + GRACE, work).await;
+
+        cache.record(principal, &entry, recent, outcome.as_ref().ok().map(|(cost, _)| *cost));
+        outcome.map(|(_, answer)| answer).map_err(|fault| match fault {
+            Fault::Lost(_) if lease.reused && start.elapsed() < DEAD_ON_ARRIVAL => Miss::DeadConnection(fault),
+            Fault::Query(ref error) if error.stale => Miss::Stale(word(validator, checked, limits, fault)),
+            _ => Miss::Final(word(validator, checked, limits, fault)),
+        })
+    }
+}
+
+#[async_trait]
+impl Source for Database {
+    fn dialect(&self) -> Dialect {
+        self.dialect()
+    }
+
+    async fn query(&self, principal: &Principal, query: &Query, progress: &Progress) -> Result<Answer, Rejection> {
+        let snapshots = &self.0.snapshots;
+        let mut last = false;
+        loop {
+            match self.attempt(principal, query, progress).await {
+                Ok(answer) => return Ok(answer),
+                Err(Miss::DeadConnection(_)) if !last => {}
+                Err(Miss::UnknownName(_)) if !last && snapshots.look_again().await => {}
+                Err(Miss::Stale(_)) if !last && snapshots.catch_up().await => {}
+                Err(Miss::DeadConnection(fault)) => return Err(fault.into()),
+                Err(Miss::Final(rejection) | Miss::UnknownName(rejection) | Miss::Stale(rejection)) => {
+                    return Err(rejection);
+                }
+            }
+            last = true;
+        }
+    }
+
+    async fn schema(&self, principal: &Principal, request: &SchemaRequest) -> Result<String, Rejection> {
+        self.schema(principal, request).await
+    }
+
+    async fn is_healthy(&self) -> bool {
+        let Shared { backend, limits, snapshots } = &*self.0;
+        let ping = async { backend.lease(UPKEEP).await?.connection()?.probe("SELECT 1", limits).await };
+        // A full budget is not an outage, and calls are then finding out for themselves.
+        snapshots.is_ready() && (backend.is_full() || matches!(timeout(GRACE * 2, ping).await, Ok(Ok(_))))
+    }
+
+    async fn close(&self) {
+        self.close().await;
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Database").field("dialect", &self.dialect()).finish_non_exhaustive()
+    }
+}
+
+impl From<Rejection> for Miss {
+    fn from(rejection: Rejection) -> Self {
+        if is_unknown_name(&rejection) { Self::UnknownName(rejection) } else { Self::Final(rejection) }
+    }
+}
+
+/// The cost, if it is within the limit. One that is not a number is not.
+pub(crate) fn verdict(
+    validator: &Validator,
+    checked: &CheckedQuery,
+    estimate: &Estimate,
+    max_cost: f64,
+) -> Result<f64, Rejection> {
+    let refusal = || validator.too_costly(checked, estimate.cost, max_cost, &estimate.scanned);
+    Some(estimate.cost).filter(|cost| *cost <= max_cost).ok_or_else(refusal)
+}
+
+/// A query's fault, in words for its author.
+pub(crate) fn word(validator: &Validator, checked: &CheckedQuery, limits: &Limits, fault: Fault) -> Rejection {
+    match fault {
+        Fault::Query(error) => {
+            validator.database_error(checked, &error.sqlstate, &error.message, error.hint.as_deref())
+        }
+        Fault::Timeout => {
+            let limit = Duration::from_millis(limits.statement_timeout_ms);
+            let fix = "Filter on an indexed column, or read less data";
+            Rejection::new(Code::Timeout, format!("The query did not finish within {limit:?} and was stopped. {fix}."))
+        }
+        other => other.into(),
+    }
+}
+
+fn is_unknown_name(rejection: &Rejection) -> bool {
+    matches!(rejection.code(), Code::UnknownTable | Code::UnknownColumn)
+}

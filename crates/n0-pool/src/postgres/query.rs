@@ -1,0 +1,292 @@
+//! Runs an agent's query on a session, in as few round trips as its guards allow.
+//!
+//! | Query | First round trip | Second |
+//! |---|---|---|
+//! | new | `BEGIN`, `PREPARE`, `EXPLAIN EXECUTE` | `EXECUTE`, `DEALLOCATE`, `ROLLBACK` |
+//! | with a recent verdict | `BEGIN`, the query or its kept plan, `ROLLBACK` | |
+//! | with parameters | `BEGIN`, and `EXPLAIN` if it is new | the query, `ROLLBACK` |
+//!
+//! Only the simple protocol returns values as psql prints them, and only the extended one binds parameters.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+use std::pin::pin;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use futures_util::future::{MaybeDone, join, maybe_done};
+use futures_util::{Stream, TryStreamExt};
+use n0_core::{Cell, Limits, Pager};
+use n0_validate::CheckedQuery;
+use tokio::time::timeout;
+use tokio_postgres::{Error, SimpleQueryMessage, SimpleQueryRow};
+
+use super::error::query_fault;
+use super::plan::{self, EXPLAIN};
+use super::script::{Scope, Script};
+use super::session::Session;
+use crate::engine::{Estimate, Fault, Run};
+
+/// How many repeated queries keep their plan on one connection.
+const KEPT_PLANS: usize = 16;
+/// What is read and thrown away after the pager is full, to save the connection. Past either, it is cancelled.
+const DRAIN_TIME: Duration = Duration::from_millis(100);
+const DRAIN_ROWS: usize = 1_000;
+
+/// The queries that are prepared on a session.
+#[derive(Default)]
+pub(super) struct Plans {
+    /// The name of the one that was just costed. It would outlive a rollback.
+    costed: Option<String>,
+    /// The numbers of repeated ones, least recently used first.
+    kept: VecDeque<u64>,
+    /// Whether the session must be replaced: rows are still coming, or it is not known what is prepared.
+    spoilt: bool,
+}
+
+pub(super) async fn probe(session: &mut Session, sql: &str, limits: &Limits) -> Result<Option<String>, Fault> {
+    let mut script = session.begin("READ ONLY", limits.statement_timeout_ms, limits.idle_in_transaction_ms);
+    let setup = script.statements();
+    script.push(["EXPLAIN ", sql]);
+    let outcome = send(session, &script, setup, &mut 0, |_| Ok(true)).await;
+    finish(session).await;
+    match outcome {
+        Ok(()) => Ok(None),
+        // Privileges are those of the role that each query takes on.
+        Err(Fault::Query(error)) => Ok((error.sqlstate != "42501").then_some(error.message)),
+        Err(fault) => Err(fault),
+    }
+}
+
+pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Estimate, Fault> {
+    let checked = run.checked;
+    let mut script = begin(session, run);
+    let plan = if checked.params().is_empty() {
+        let (setup, name) = (script.statements(), unique_name());
+        script.push(["PREPARE ", &name, " AS ", checked.fetch_sql()]).push([EXPLAIN, "EXECUTE ", &name]);
+        let (mut plan, mut done) = (String::new(), 0);
+        let outcome = send(session, &script, setup, &mut done, |row| {
+            plan.push_str(row.try_get(0)?.unwrap_or_default());
+            Ok(true)
+        });
+        let outcome = outcome.await;
+        session.plans.costed = (done > setup).then_some(name);
+        outcome.map(|()| plan)?
+    } else {
+        // If the `BEGIN` fails, the `EXPLAIN` behind it still runs nothing.
+        let client = &session.client;
+        let both = join(client.batch_execute(script.sql()), plan::explain(client, checked.fetch_sql(), checked));
+        let (begun, plan) = session.link.drive(both).await;
+        begun?;
+        plan?
+    };
+    match plan::callers_cost(&plan, checked.max_rows().is_none())? {
+        Some(cost) if cost <= run.max_cost => Ok(Estimate { cost, scanned: Vec::new() }),
+        // Under a `LIMIT` the planner picks a plan that starts fast, and that may cost far more in all.
+        _ => session.link.drive(plan::estimate_bare(&session.client, checked)).await,
+    }
+}
+
+pub(super) async fn types(session: &mut Session, run: &Run<'_>) -> Result<Vec<String>, Fault> {
+    let columns: Vec<_> = (0..run.checked.columns().len()).map(|index| format!("c{index}")).collect();
+    if columns.is_empty() {
+        return Ok(Vec::new());
+    }
+    open(session, run).await?;
+    let types: Vec<_> =
+        columns.iter().map(|column| format!("pg_catalog.pg_typeof({column})::pg_catalog.text")).collect();
+    let sql = format!(
+        "SELECT {} FROM (SELECT) one LEFT JOIN (SELECT * FROM ({}) q ({}) LIMIT 0) q ON true",
+        types.join(", "),
+        run.checked.sql(),
+        columns.join(", ")
+    );
+    let row = session.link.drive(plan::one_row(&session.client, &sql, run.checked)).await?;
+    (0..row.len()).map(|index| Ok(row.try_get(index)?)).collect()
+}
+
+pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
+    let (checked, sql) = (run.checked, run.checked.fetch_sql());
+    if !checked.params().is_empty() {
+        return fetch_bound(session, run, pager).await;
+    }
+    let mut script = begin(session, run);
+    let setup = script.statements();
+    let repeat = run.repeat.filter(|_| !session.pooled);
+    let keeps = if let Some(name) = &session.plans.costed {
+        script.push(["EXECUTE ", name]).push(["DEALLOCATE ", name]);
+        false
+    } else if let Some(name) = repeat.and_then(|number| session.plans.keep(number, sql, &mut script)) {
+        script.push(["EXECUTE ", &name]);
+        true
+    } else {
+        script.push([sql]);
+        false
+    };
+    script.push(["ROLLBACK"]).comment(checked.sql());
+
+    let mut done = 0;
+    let take = |row: &SimpleQueryRow| push(pager, checked, |index| row.try_get(index));
+    let outcome = send(session, &script, setup, &mut done, take).await;
+    if done == script.statements() {
+        (session.in_flight, session.plans.costed) = (false, None);
+    } else {
+        session.plans.spoilt |= keeps;
+    }
+    outcome
+}
+
+pub(super) async fn finish(session: &mut Session) {
+    if session.in_flight && !session.plans.spoilt {
+        // In one message, so that a pooler sends both to the same backend.
+        let sql = session.plans.costed.take().map_or("ROLLBACK".into(), |name| format!("ROLLBACK;DEALLOCATE {name}"));
+        let _ = timeout(DRAIN_TIME * 5, session.end(&sql)).await;
+    }
+}
+
+/// With parameters, every column is `text`, whose binary form is the text itself.
+async fn fetch_bound(session: &mut Session, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
+    open(session, run).await?;
+    let (client, checked) = (&session.client, run.checked);
+    let mut rollback = pin!(maybe_done(client.batch_execute("ROLLBACK")));
+    let work = async {
+        let mut rows = pin!(maybe_done(client.query_typed_raw(checked.fetch_sql(), plan::params(checked))));
+        // Each request is queued when it is first polled. The rollback's answer waits behind the rows.
+        std::future::poll_fn(|cx| {
+            let described = rows.as_mut().poll(cx);
+            let _ = rollback.as_mut().poll(cx);
+            described
+        })
+        .await;
+        let outcome = match rows.take_output().ok_or(Fault::Closed)? {
+            Ok(rows) => read(rows, |row| push(pager, checked, |index| row.try_get(index))).await,
+            Err(error) => Err(error),
+        };
+        let _ =
+            timeout(if matches!(outcome, Ok(false)) { Duration::ZERO } else { DRAIN_TIME * 5 }, &mut rollback).await;
+        outcome.map_err(query_fault)
+    };
+    let outcome = session.link.drive(work).await;
+    session.in_flight = !matches!(*rollback, MaybeDone::Done(Ok(())));
+    session.plans.spoilt = session.in_flight;
+    outcome.map(drop)
+}
+
+/// The statements that open the query's transaction, or none if it is open.
+fn begin(session: &mut Session, run: &Run<'_>) -> Script {
+    if session.in_flight {
+        return Script::default();
+    }
+    let mut script = session.begin("READ ONLY", run.limits.statement_timeout_ms, run.limits.idle_in_transaction_ms);
+    script.set(run.checked.settings(), Scope::Transaction);
+    script
+}
+
+/// Opens the transaction and sees that it is open. What is queued behind a failed `BEGIN` would run read-write.
+async fn open(session: &mut Session, run: &Run<'_>) -> Result<(), Fault> {
+    let script = begin(session, run);
+    if script.statements() > 0 {
+        session.link.drive(session.client.batch_execute(script.sql())).await?;
+    }
+    Ok(())
+}
+
+/// Sends a script whose first `setup` statements are n0's own, and offers the rows of the others to `take`. Counts
+/// the statements that complete in `done`.
+async fn send(
+    session: &mut Session,
+    script: &Script,
+    setup: usize,
+    done: &mut usize,
+    mut take: impl FnMut(&SimpleQueryRow) -> Result<bool, Error>,
+) -> Result<(), Fault> {
+    let work = async {
+        let mut seen = 0;
+        let messages = session.client.simple_query_raw(script.sql()).await?;
+        let rows = messages.try_filter_map(|message| {
+            seen += usize::from(matches!(message, SimpleQueryMessage::CommandComplete(_)));
+            *done = seen;
+            std::future::ready(Ok(match message {
+                SimpleQueryMessage::Row(row) if seen >= setup => Some(row),
+                _ => None,
+            }))
+        });
+        read(rows, &mut take).await
+    };
+    let outcome = session.link.drive(work).await;
+    session.plans.spoilt |= matches!(outcome, Ok(false));
+    // The whole script is parsed first, so an error before any statement is the query's too.
+    outcome.map(drop).map_err(|error| if (1..setup).contains(done) { error.into() } else { query_fault(error) })
+}
+
+/// Offers rows until `take` wants no more. Returns whether the server has finished sending.
+async fn read<R>(
+    rows: impl Stream<Item = Result<R, Error>>,
+    mut take: impl FnMut(&R) -> Result<bool, Error>,
+) -> Result<bool, Error> {
+    let mut rows = pin!(rows);
+    loop {
+        let Some(row) = rows.try_next().await? else { return Ok(true) };
+        if !take(&row)? {
+            break;
+        }
+    }
+    // The answer is complete, so an error in a row past it does not count.
+    let drain = async {
+        for _ in 0..DRAIN_ROWS {
+            match rows.try_next().await {
+                Ok(Some(_)) => {}
+                end => return end.is_ok(),
+            }
+        }
+        false
+    };
+    Ok(timeout(DRAIN_TIME, drain).await.unwrap_or(false))
+}
+
+fn push<'a>(
+    pager: &mut Pager,
+    checked: &CheckedQuery,
+    value: impl Fn(usize) -> Result<Option<&'a str>, Error>,
+) -> Result<bool, Error> {
+    let mut failure = Ok(());
+    let cell = |index| {
+        let (text, full_length) = checked.cell(value(index).map_err(|error| failure = Err(error)).ok()??);
+        Some(Cell { text, full_length })
+    };
+    let room = pager.push((0..checked.columns().len()).map(cell));
+    failure.map(|()| room)
+}
+
+impl Plans {
+    /// The name under which the query is prepared once the script has run, unless its plan must not be kept.
+    fn keep(&mut self, number: u64, sql: &str, script: &mut Script) -> Option<String> {
+        let name = |number| format!("n0_kept_{number}");
+        if let Some(position) = self.kept.iter().position(|kept| *kept == number) {
+            self.kept.remove(position);
+        } else if reads_the_clock(sql) {
+            return None;
+        } else {
+            if let Some(oldest) = (self.kept.len() == KEPT_PLANS).then(|| self.kept.pop_front()).flatten() {
+                script.push(["DEALLOCATE ", &name(oldest)]);
+            }
+            script.push(["PREPARE ", &name(number), " AS ", sql]);
+        }
+        self.kept.push_back(number);
+        Some(name(number))
+    }
+}
+
+/// Whether the SQL may hold a literal such as `'now'`, which the server reads once, when it prepares the statement.
+fn reads_the_clock(sql: &str) -> bool {
+    // Inside an array or a range, quotes and backslashes may fall anywhere in the word.
+    let plain = sql.replace(['"', '\\'], "").to_ascii_lowercase().replace("now()", "");
+    ["now", "today", "tomorrow", "yesterday"].iter().any(|word| plain.contains(word))
+}
+
+/// Behind a pooler, backends are shared with other processes.
+fn unique_name() -> String {
+    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| RandomState::new().hash_one(0).into());
+    format!("n0_{:x}", NEXT.fetch_add(1, Ordering::Relaxed))
+}

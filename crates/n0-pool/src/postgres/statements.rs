@@ -1,0 +1,171 @@
+//! Statements inside a host's transaction, and what is kept of them between transactions.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::BytesMut;
+use n0_core::Dialect;
+use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::{Client, Error, Row, Statement};
+
+use super::session::Session;
+
+/// How many of a host's statements stay prepared on one connection.
+const KEPT_STATEMENTS: usize = 64;
+
+/// An open transaction. It works only inside the [`run`](super::TransactionBuilder::run) that gave it, and must not be ended by SQL.
+///
+/// Statements stay prepared on the connection, unless a pooler is in the way.
+pub struct Transaction {
+    client: Arc<Client>,
+    statements: Arc<Statements>,
+    pooled: bool,
+}
+
+/// A parameter that is sent as text, for the server to read as whatever type it needs: an enum, a vector, a number.
+#[derive(Debug, Clone, Copy)]
+pub struct Text<S>(pub S);
+
+/// A statement of n0's that travels in the same message as a `BEGIN` or a `COMMIT`.
+#[derive(Default)]
+pub(crate) struct Rider<'a> {
+    /// With a NUL in place of each value.
+    pub(crate) sql: &'a str,
+    pub(crate) values: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Statements(Mutex<HashMap<String, Prepared>>);
+
+#[derive(Clone)]
+enum Prepared {
+    Named(Statement),
+    /// Behind a pooler, only the parameters' types can be kept.
+    Typed(Vec<Type>),
+}
+
+macro_rules! statement {
+    ($(#[$doc:meta])* $name:ident or $typed:ident -> $output:ty) => {
+        $(#[$doc])*
+        pub async fn $name(&self, sql: &str, params: &[&(dyn ToSql + Sync)]) -> Result<$output, Error> {
+            match self.prepare(sql).await? {
+                Prepared::Named(statement) => self.client.$name(&statement, params).await,
+                Prepared::Typed(types) => {
+                    let types = types.into_iter().chain(std::iter::repeat(Type::UNKNOWN));
+                    self.client.$typed(sql, &params.iter().copied().zip(types).collect::<Vec<_>>()).await
+                }
+            }
+        }
+    };
+}
+
+impl Transaction {
+    pub(super) fn new(session: &Session) -> Self {
+        Self {
+            client: Arc::clone(&session.client),
+            statements: Arc::clone(&session.statements),
+            pooled: session.pooled,
+        }
+    }
+
+    statement! {
+        /// Runs a statement and gives its rows.
+        query or query_typed -> Vec<Row>
+    }
+
+    statement! {
+        /// Runs a statement that gives exactly one row.
+        query_one or query_typed_one -> Row
+    }
+
+    statement! {
+        /// Runs a statement that gives at most one row.
+        query_opt or query_typed_opt -> Option<Row>
+    }
+
+    statement! {
+        /// Runs a statement and gives the number of rows that it changed.
+        execute or execute_typed -> u64
+    }
+
+    /// The driver, for everything else: `batch_execute`, `query_typed`, `copy_in`.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    async fn prepare(&self, sql: &str) -> Result<Prepared, Error> {
+        if let Some(prepared) = self.statements.lock().get(sql) {
+            return Ok(prepared.clone());
+        }
+        let statement = self.client.prepare(sql).await?;
+        let prepared =
+            if self.pooled { Prepared::Typed(statement.params().into()) } else { Prepared::Named(statement) };
+        let mut statements = self.statements.lock();
+        if statements.len() >= KEPT_STATEMENTS {
+            statements.clear();
+        }
+        statements.insert(sql.to_owned(), prepared.clone());
+        Ok(prepared)
+    }
+}
+
+impl Statements {
+    pub(super) fn clear(&self) {
+        self.lock().clear();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Prepared>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Rider<'_> {
+    /// Planning it each time would cost more than running it, so it is prepared where it can stay so.
+    pub(super) async fn spell(&self, session: &mut Session) -> Result<String, Error> {
+        let literal = |value: &String| {
+            let mut literal = String::new();
+            Dialect::Postgres.push_string(&mut literal, value);
+            literal
+        };
+        let literals: Vec<_> = self.values.iter().map(literal).collect();
+        if session.pooled || literals.is_empty() {
+            return Ok(self.fill(literals));
+        }
+        let number = session.riders.iter().position(|sql| sql == self.sql).unwrap_or(session.riders.len());
+        if number == session.riders.len() {
+            let sql = self.fill((1..=literals.len()).map(|place| format!("${place}")));
+            session.link.drive(session.client.batch_execute(&format!("PREPARE n0_rider_{number} AS {sql}"))).await?;
+            session.riders.push(self.sql.to_owned());
+        }
+        Ok(format!("EXECUTE n0_rider_{number}({})", literals.join(", ")))
+    }
+
+    fn fill(&self, values: impl IntoIterator<Item = String>) -> String {
+        let mut values = values.into_iter();
+        self.sql.split('\0').map(|part| part.to_owned() + &values.next().unwrap_or_default()).collect()
+    }
+}
+
+impl fmt::Debug for Transaction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transaction").finish_non_exhaustive()
+    }
+}
+
+impl<S: AsRef<str> + fmt::Debug> ToSql for Text<S> {
+    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        out.extend_from_slice(self.0.as_ref().as_bytes());
+        Ok(IsNull::No)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    fn encode_format(&self, _: &Type) -> Format {
+        Format::Text
+    }
+
+    to_sql_checked!();
+}
