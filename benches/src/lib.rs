@@ -1,0 +1,24 @@
+//! Timing for calls that wait on a server.
+
+pub mod shop;
+
+use std::time::{Duration, Instant};
+
+/// The median time of each of `N` variants. They take turns, so that a noisy machine slows them all alike. `call` gets
+/// the variant and the round; a tenth more rounds go first, untimed.
+pub async fn medians<const N: usize>(rounds: usize, mut call: impl AsyncFnMut(usize, usize)) -> [Duration; N] {
+    let mut times = [const { Vec::new() }; N];
+    for round in 0..rounds + rounds / 10 {
+        for variant in (0..N).map(|turn| (turn + round) % N) {
+            let start = Instant::now();
+            call(variant, round).await;
+            times[variant].extend((round >= rounds / 10).then(|| start.elapsed()));
+        }
+    }
+    times.map(|mut times| *times.select_nth_unstable(rounds / 2).1)
+}
+
+/// Prints a time beside its baseline.
+pub fn report(name: &str, time: Duration, baseline: Duration) {
+    println!("{name:<44} {time:>9.0?} / {baseline:>9.0?} = {:.2}", time.div_duration_f64(baseline));
+}

@@ -1,0 +1,7 @@
+//! The reference host: `gateway --config FILE [--listen ADDR] [--stdio] [--check]`.
+//!
+//! Its code is this package's library, so that other hosts can add tools to it.
+
+fn main() -> std::process::ExitCode {
+    n0_examples::main(async |_| Ok(()))
+}

@@ -1,0 +1,79 @@
+//! `--check`: a report on the keys and each connection, and on what one tenant would see.
+
+use anyhow::{Result, bail};
+use n0_core::gateway::Gateway;
+use n0_core::{Principal, SchemaRequest};
+use n0_pool::Database;
+
+use crate::serve::require_workspace;
+use crate::{Host, Settings};
+
+/// Counting rows is a query for each table.
+const MOST_COUNTS: usize = 50;
+
+pub(crate) async fn check(settings: &Settings, host: Host, principal: Option<Principal>) -> Result<()> {
+    let databases = host.databases.clone();
+    let gateway = host.build()?;
+    let mut sound = report("settings", Ok("read".into()));
+    if settings.auth.is_some() {
+        let keys = async { anyhow::Ok(settings.jwt()?.load_keys().await?) };
+        sound &= report("auth", keys.await.map(|()| "keys loaded".into()));
+    }
+    for (name, database) in &databases {
+        sound &= report(&format!("connections.{name}"), describe(database).await);
+    }
+    match &principal {
+        Some(principal) if sound => {
+            require_workspace(&gateway, principal)?;
+            println!("\nTenant `{}` has the tools {}.", principal.tenant(), tool_names(&gateway, principal));
+            for connection in gateway.connections(principal, None)? {
+                if let Some(database) = databases.get(&connection.name) {
+                    println!("\nOn `{}` it sees:\n", connection.name);
+                    show(database, principal).await?;
+                }
+            }
+        }
+        Some(_) => {}
+        None => println!("\nAdd `--tenant NAME` to see what that tenant would."),
+    }
+    gateway.shutdown(std::time::Duration::ZERO).await;
+    if !sound {
+        bail!("a check failed");
+    }
+    Ok(())
+}
+
+fn report(subject: &str, outcome: Result<String>) -> bool {
+    match &outcome {
+        Ok(finding) => println!("ok      {subject}: {finding}"),
+        Err(error) => println!("FAILED  {subject}: {error:#}"),
+    }
+    outcome.is_ok()
+}
+
+async fn describe(database: &Database) -> Result<String> {
+    database.refresh().await?;
+    let tables = database.validator().await?.catalog().tables.len();
+    Ok(format!("{} answers, and the policy compiles; tables allowed: {tables}", database.dialect()))
+}
+
+fn tool_names(gateway: &Gateway, principal: &Principal) -> String {
+    gateway.tools(principal).iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+async fn show(database: &Database, principal: &Principal) -> Result<()> {
+    println!("{}\n", database.schema(principal, &SchemaRequest::default()).await?);
+    let (validator, dialect) = (database.validator().await?, database.dialect());
+    let tables = &validator.catalog().tables;
+    for table in tables.iter().take(MOST_COUNTS) {
+        let name = format!("{}.{}", dialect.quote(&table.name.schema), dialect.quote(&table.name.name));
+        match database.query(principal, format!("select count(*) from {name}")).await {
+            Ok(answer) => println!("rows in {name}: {}", answer.first().get(0, 0).unwrap_or_default()),
+            Err(rejection) => println!("rows in {name}: not counted ({rejection})"),
+        }
+    }
+    if tables.len() > MOST_COUNTS {
+        println!("The rows of {} more tables were not counted.", tables.len() - MOST_COUNTS);
+    }
+    Ok(())
+}

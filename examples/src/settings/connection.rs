@@ -1,0 +1,71 @@
+//! `[connections.NAME]`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use n0_core::{ConfigError, Error, Limits};
+use n0_pool::{Backend, Budget, Database};
+use n0_validate::{Native, Policy, Rule};
+use serde::Deserialize;
+
+use super::Settings;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Connection {
+    url_env: String,
+    #[serde(default)]
+    pub(crate) description: String,
+    tables: Vec<String>,
+    #[serde(default)]
+    shared: Vec<String>,
+    #[serde(default)]
+    rules: BTreeMap<String, Rule>,
+    #[serde(default)]
+    functions: Vec<String>,
+    #[serde(default)]
+    extensions: Vec<String>,
+    native: Option<Native>,
+    #[serde(default)]
+    limits: Limits,
+    budget: Option<Budget>,
+    shared_budget: Option<String>,
+    refresh_ms: Option<u64>,
+}
+
+impl Connection {
+    /// A database that cannot be reached is no error. It serves once it is back.
+    pub(crate) async fn open(&self, name: &str, settings: &Settings) -> Result<Database> {
+        let key = format!("connections.{name}");
+        self.try_open(name, settings).await.map_err(|error| match error.as_config() {
+            Some(wrong) => wrong.clone().within(&key).into(),
+            None => anyhow::Error::new(error).context(format!("`{key}`")),
+        })
+    }
+
+    async fn try_open(&self, name: &str, settings: &Settings) -> Result<Database, Error> {
+        let budget = match (&self.budget, &self.shared_budget) {
+            (own, None) => Ok(own.clone().unwrap_or_default().name(name)),
+            (None, Some(shared)) => settings.budgets.get(shared).cloned().ok_or(format!("add `[budgets.{shared}]`")),
+            (Some(_), Some(_)) => Err("set either this or `budget`".into()),
+        };
+        let budget = budget.map_err(|problem| ConfigError::new("shared_budget", problem))?;
+        let backend = Backend::connect(&settings.variable("url_env", &self.url_env)?, budget).await?;
+        let database = Database::builder(backend, self.policy()).limits(self.limits.clone());
+        match self.refresh_ms {
+            Some(every) => database.refresh_every(Duration::from_millis(every)).open().await,
+            None => database.open().await,
+        }
+    }
+
+    fn policy(&self) -> Policy {
+        let policy = Policy::new()
+            .tables(self.tables.clone())
+            .shared(self.shared.clone())
+            .functions(self.functions.clone())
+            .extensions(self.extensions.clone());
+        let policy = self.native.clone().into_iter().fold(policy, Policy::native);
+        self.rules.iter().fold(policy, |policy, (table, rule)| policy.rule(table, rule.clone()))
+    }
+}

@@ -1,0 +1,96 @@
+//! The settings file, and the environment variables that it names. No secret is ever in the file.
+
+mod auth;
+mod connection;
+mod server;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+pub(crate) use connection::Connection;
+use n0_core::ConfigError;
+use n0_core::gateway::{JobSettings, Workspace};
+use n0_mcp::HttpSettings;
+use n0_pool::Budget;
+use serde::Deserialize;
+
+/// A host's settings.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub(crate) server: server::Server,
+    pub(crate) http: HttpSettings,
+    pub(crate) auth: Option<auth::Auth>,
+    pub(crate) workspaces: BTreeMap<String, Workspace>,
+    pub(crate) connections: BTreeMap<String, Connection>,
+    pub(crate) budgets: BTreeMap<String, Budget>,
+    pub(crate) jobs: JobSettings,
+    pub(crate) audit: server::Audit,
+    pub(crate) metrics: server::Metrics,
+    /// What paths in the file are relative to.
+    #[serde(skip)]
+    folder: PathBuf,
+    #[serde(skip)]
+    variables: BTreeMap<String, String>,
+}
+
+impl Settings {
+    /// Reads a file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let settings = Self::parse(&text).with_context(|| path.display().to_string())?;
+        Ok(Self { folder: path.parent().unwrap_or(path).into(), ..settings })
+    }
+
+    /// Reads TOML. An error names the line and the key, but does not quote the line, which may hold a password.
+    pub fn parse(text: &str) -> Result<Self> {
+        let place = |error: &toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+            format!("line {}, column {column}", before.matches('\n').count() + 1)
+        };
+        let document = toml::Deserializer::parse(text);
+        let document = document.map_err(|error| anyhow!("{}: not TOML: {}", place(&error), error.message()))?;
+        let mut settings: Self = serde_path_to_error::deserialize(document)
+            .map_err(|error| anyhow!("{}: `{}`: {}", place(error.inner()), error.path(), error.inner().message()))?;
+        settings.http.validate().map_err(|error| error.within("http"))?;
+        for (key, empty) in
+            [("connections", settings.connections.is_empty()), ("workspaces", settings.workspaces.is_empty())]
+        {
+            if empty {
+                return Err(ConfigError::new(key, format!("there are none; add a `[{key}.NAME]` table")).into());
+            }
+        }
+        for (name, budget) in &mut settings.budgets {
+            *budget = budget.clone().name(name);
+            budget.validate().with_context(|| format!("`budgets.{name}`"))?;
+        }
+        Ok(settings)
+    }
+
+    /// Gives a variable a value, in place of the environment's.
+    #[must_use]
+    pub fn with_variable(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.variables.insert(name.into(), value.into());
+        self
+    }
+
+    /// The value of the environment variable `name`, which the setting `key` asks for.
+    pub fn variable(&self, key: &str, name: &str) -> Result<String, ConfigError> {
+        // What is not a name may be the secret itself, so it is not repeated.
+        let is_name = name.len() <= 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        if !is_name || name.starts_with(|first: char| first.is_ascii_digit()) || name.is_empty() {
+            return Err(ConfigError::new(key, "must be the name of an environment variable, and not its value"));
+        }
+        let value = self.variables.get(name).cloned().or_else(|| std::env::var(name).ok());
+        // A value that comes from a file often keeps the file's last line end.
+        let value = value.map(|value| value.trim_end_matches(['\r', '\n']).to_owned());
+        let unset = || ConfigError::new(key, format!("set the environment variable {name}"));
+        value.filter(|value| !value.is_empty()).ok_or_else(unset)
+    }
+
+    pub(crate) fn path(&self, path: &Path) -> PathBuf {
+        self.folder.join(path)
+    }
+}
