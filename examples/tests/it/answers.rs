@@ -1,0 +1,59 @@
+//! Jobs, large tables, and the official MCP client.
+
+use std::process::Command;
+
+use n0_testkit::{python, wait_for};
+use serde_json::{Value, json};
+
+use crate::shop;
+
+#[test]
+fn a_job_gives_its_id_at_once_and_its_pages_to_no_other_tenant() {
+    let gateway = shop("").serve();
+    let (mut acme, mut globex) = (gateway.client("acme"), gateway.client("globex"));
+    let query = json!({"sql": "select id from events order by id limit 450", "wait_ms": 0});
+    let (status, job) = acme.json("POST", "/v1/queries", query);
+    assert_eq!((status, job.get("rows")), (202, None));
+    let path = format!("/v1/queries/{}", job["job_id"].as_str().unwrap());
+    wait_for("the job", || acme.json("GET", &path, Value::Null).1["status"] == "succeeded");
+
+    let mut ids = Vec::new();
+    for number in 1..=3 {
+        let (_, page) = acme.json("GET", &format!("{path}/result?page={number}"), Value::Null);
+        assert_eq!((&page["pages"], &page["more"]), (&json!(3), &json!(number < 3)));
+        ids.extend(page["rows"].as_array().unwrap().iter().map(|row| row[0].as_str().unwrap().parse::<u32>().unwrap()));
+    }
+    assert!(ids.into_iter().eq(1..=450));
+    for (method, path) in [("GET", path.clone()), ("GET", format!("{path}/result")), ("DELETE", path)] {
+        assert_eq!(globex.json(method, &path, Value::Null).0, 404);
+    }
+    assert!(globex.tool("get_query_result", json!({"job_id": job["job_id"]})).unwrap_err().contains("unknown_job"));
+}
+
+#[test]
+fn half_a_million_rows_give_one_page_in_little_memory() {
+    let gateway = shop("").serve();
+    let mut acme = gateway.client("acme");
+    let page = acme.query("select * from events");
+    assert_eq!((page["rows"].as_array().unwrap().len(), &page["more"], &page["pages"]), (200, &json!(true), &json!(1)));
+    assert!(acme.tool("submit_query", json!({"sql": "select * from events"})).unwrap().contains("More rows matched"));
+    assert_eq!(acme.query("select * from events a, events b")["error"]["code"], "too_costly");
+    #[cfg(target_os = "linux")]
+    assert!(gateway.process.megabytes().1 < 40.0, "{:?} MB", gateway.process.megabytes());
+}
+
+#[test]
+fn the_official_python_client_works_over_http_and_stdio() {
+    let gateway = shop("").serve();
+    let stdio = gateway.host.command(&["--stdio"]);
+    let output = Command::new(python(&["mcp>=2.4,<3"]))
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/mcp_client.py"))
+        .args([format!("http://127.0.0.1:{}/mcp", gateway.port), gateway.host.token("acme")])
+        .arg(stdio.get_program())
+        .args(stdio.get_args())
+        .envs(stdio.get_envs().map(|(name, value)| (name, value.unwrap())))
+        .output()
+        .unwrap();
+    let passed = String::from_utf8_lossy(&output.stdout).lines().count();
+    assert!(output.status.success() && passed == 4, "{}", String::from_utf8_lossy(&output.stderr));
+}

@@ -1,0 +1,58 @@
+//! `demo`, `embed` and `parts` do what they say.
+
+use std::process::Command;
+
+use n0_testkit::{Client, Process, example, postgres};
+use serde_json::json;
+
+/// Starts an example, and connects as its printed `curl` command says to.
+fn start(command: &Command) -> (Process, Client) {
+    let mut process = Process::spawn(command);
+    process.wait_until(|process| process.log().split_once("curl ").is_some_and(|(_, rest)| rest.contains('\n')));
+    let log = process.log();
+    let between = |start: &str, end: char| log.rsplit_once(start).unwrap().1.split_once(end).unwrap().0;
+    let client = Client::new(between("curl http://127.0.0.1:", '/').parse().unwrap(), between("Bearer ", '\''));
+    (process, client)
+}
+
+fn demo(database_url: &str) -> (Process, Client) {
+    start(Command::new(example("demo")).args(["--listen", "127.0.0.1:0"]).env("DATABASE_URL", database_url))
+}
+
+#[test]
+fn the_demo_shows_the_shop_and_serves_it() {
+    let (mut process, mut client) = demo("");
+    assert!(client.tool("submit_query", json!({"sql": "select count(*) from orders"})).unwrap().contains("\n25000\n"));
+    let log = process.log();
+    for shown in ["***@", "unknown_column", "unknown_table", "`name`", "not_read_only", "too_costly", "mcpServers"] {
+        assert!(log.contains(shown), "{shown} is not in {log}");
+    }
+    assert!(!log.contains("CANARY"));
+    process.signal("TERM");
+    assert!(process.wait().success());
+}
+
+#[test]
+fn the_demo_serves_a_given_database_and_writes_nothing() {
+    let url = postgres().database("create table pets as select 'Rex' as name");
+    let (_process, mut client) = demo(&url);
+    assert_eq!(client.query("select * from pets")["rows"], json!([["Rex"]]));
+    assert_eq!(postgres().psql(&url, "select relname from pg_class where oid >= 16384 and relkind = 'r'"), "pets");
+}
+
+#[test]
+fn embed_serves_mcp_beside_the_apps_own_routes() {
+    let (_process, mut client) = start(&Command::new(example("embed")));
+    assert!(
+        client.tool("submit_query", json!({"sql": "select count(*) from customers"})).unwrap().contains("\n1000\n")
+    );
+    client.send("GET", "/", "");
+    assert_eq!(client.receive(), (200, "The app's own home page\n"));
+}
+
+#[test]
+fn parts_answers_and_refuses_on_its_own_pool() {
+    let output = Command::new(example("parts")).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(["US\t200\n", "unknown_column", "too_costly"].iter().all(|shown| text.contains(shown)), "{output:?}");
+}
