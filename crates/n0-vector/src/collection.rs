@@ -1,0 +1,263 @@
+//! Something to search, and the life of one search.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use n0_core::gateway::Progress;
+use n0_core::{Code, ConfigError, Error, Limits, Principal, Rejection};
+use n0_pool::postgres::Failure;
+use n0_pool::{Database, Postgres};
+use pgvector::Vector;
+use tokio::sync::OnceCell;
+
+use crate::embed::{Embedder, embed_checked};
+use crate::keyword::{Analyzer, Question, snippet};
+use crate::rank::Found;
+use crate::reader::{self, Reader};
+use crate::search::{bad_request, read_metadata};
+use crate::space::Space;
+use crate::store::{Layout, check_tenant};
+use crate::table::Table;
+use crate::{Hit, Hits, Mode, Search, StoreSettings, TableSettings, Tuning};
+
+/// A [`Store`](crate::Store) or an existing table, open for searching. It only reads. Clones are cheap.
+#[derive(Clone)]
+pub struct Collection(Arc<Shared>);
+
+/// The settings of a [`Collection`].
+#[must_use]
+pub struct CollectionBuilder {
+    embedder: Arc<dyn Embedder>,
+    tuning: Tuning,
+    limits: Option<Limits>,
+}
+
+struct Shared {
+    postgres: Postgres,
+    embedder: Arc<dyn Embedder>,
+    tuning: Tuning,
+    limits: Limits,
+    origin: Origin,
+    /// Empty while the database has not been reached.
+    source: OnceCell<Source>,
+}
+
+enum Origin {
+    Store(StoreSettings),
+    Table(Database, TableSettings),
+}
+
+enum Source {
+    Store(Layout),
+    Table(Table),
+}
+
+impl Collection {
+    /// The embedder must be the model that made the stored vectors.
+    pub fn builder(embedder: Arc<dyn Embedder>) -> CollectionBuilder {
+        CollectionBuilder { embedder, tuning: Tuning::default(), limits: None }
+    }
+
+    /// Searches what the principal may see. No other chunk is a hit, or counts in a score.
+    pub async fn search(&self, principal: &Principal, search: &Search) -> Result<Hits, Rejection> {
+        self.run(principal, search, &Progress::default()).await
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    pub(crate) fn tuning(&self) -> &Tuning {
+        &self.0.tuning
+    }
+
+    pub(crate) async fn run(&self, who: &Principal, search: &Search, progress: &Progress) -> Result<Hits, Rejection> {
+        let Shared { postgres, embedder, tuning, limits, .. } = &*self.0;
+        let k = search.check(tuning.max_k, embedder.dimensions())?;
+        let source = self.source().await?;
+        let (tenant, chunks, settings) = match source {
+            Source::Store(layout) => {
+                let tenant = layout.settings.shared_tenant.as_deref().unwrap_or(who.tenant());
+                check_tenant(tenant)?;
+                progress.note_tables(&[layout.name()]);
+                (tenant, layout.visible_chunks(), Vec::new())
+            }
+            Source::Table(table) if search.filter.is_some() && !table.has_metadata => {
+                return Err(bad_request("This collection has no metadata. Leave `filter` out."));
+            }
+            Source::Table(table) => {
+                let validator = table.database.validator().await?;
+                let chunks = table.visible_chunks(&validator.relation(who, &table.name)?);
+                progress.note_tables(std::slice::from_ref(&table.name));
+                ("", chunks, validator.settings(who)?)
+            }
+        };
+        let (space, analyzer) = source.parts();
+        let question = Question::new(analyzer, &search.query);
+        let vector = self.vector(search).await?;
+
+        let n = if search.mode == Mode::Hybrid { k.max(tuning.candidates) } else { k };
+        let transaction = postgres.read_only(who.tenant()).repeatable_read().limits(limits);
+        let (found, notice) = transaction
+            .settings(reader::settings(tuning))
+            .settings(settings)
+            .run(|sql| {
+                progress.note_running();
+                let (chunks, question, vector) = (&chunks, &question, vector.as_ref());
+                async move {
+                    let reader = Reader { sql: &sql, chunks, space, tuning, tenant, filter: search.filter.as_ref() };
+                    source.find(&reader, (search.mode != Mode::Semantic).then_some(question), vector, n).await
+                }
+            })
+            .await?;
+
+        let ranking = match (&vector, search.mode) {
+            (None, _) => found.keyword(),
+            (Some(vector), Mode::Semantic) => found.semantic(space.metric, vector.as_slice()),
+            (Some(vector), _) => found.hybrid(space.metric, vector.as_slice(), tuning),
+        };
+        let hits = ranking.into_iter().take(k).map(|(chunk, score)| Hit {
+            document: chunk.document.clone(),
+            chunk: chunk.position,
+            score,
+            text: snippet(chunk.text.clone(), &question),
+            metadata: chunk.metadata.as_deref().map(read_metadata).unwrap_or_default(),
+        });
+        Ok(Hits { hits: hits.collect(), notice })
+    }
+
+    /// The question's vector, if the search needs one.
+    async fn vector(&self, search: &Search) -> Result<Option<Vector>, Rejection> {
+        if search.mode == Mode::Keyword {
+            return Ok(None);
+        } else if let Some(vector) = &search.vector {
+            return Ok(Some(vector.clone().into()));
+        }
+        let texts = [format!("{}{}", self.0.tuning.query_prefix, search.query)];
+        let deadline = Duration::from_millis(self.0.limits.statement_timeout_ms);
+        let code = match tokio::time::timeout(deadline, embed_checked(&*self.0.embedder, &texts)).await {
+            Ok(Ok(mut vectors)) => return Ok(vectors.pop().map(Vector::from)),
+            Ok(Err(error)) => {
+                tracing::error!(error = &error as &dyn std::error::Error, "cannot embed a question");
+                Code::Unavailable
+            }
+            Err(_) => Code::Timeout,
+        };
+        Err(Rejection::new(code, "The embedding model gave no usable answer. Retry, or set `mode` to `keyword`."))
+    }
+
+    async fn source(&self) -> Result<&Source, Failure> {
+        let Shared { postgres, embedder, tuning, origin, source, .. } = &*self.0;
+        if let Some(source) = source.get() {
+            return Ok(source);
+        }
+        // Not under the cell's lock, where callers would wait in turn for a database that is down.
+        let opened = match origin {
+            Origin::Store(settings) => Source::Store(Layout::open(postgres, settings, &**embedder).await?),
+            Origin::Table(database, settings) => {
+                Source::Table(Table::open(database, postgres, settings, embedder.dimensions(), tuning).await?)
+            }
+        };
+        Ok(source.get_or_init(|| async { opened }).await)
+    }
+}
+
+impl Source {
+    fn parts(&self) -> (&Space, Analyzer) {
+        match self {
+            Self::Store(layout) => (&layout.space, layout.analyzer),
+            Self::Table(table) => (&table.space, table.analyzer),
+        }
+    }
+
+    /// Runs the halves that are asked for, `n` candidates each, pipelined on one connection.
+    async fn find(
+        &self,
+        reader: &Reader<'_>,
+        question: Option<&Question>,
+        vector: Option<&Vector>,
+        n: usize,
+    ) -> Result<(Found, Option<String>), Failure> {
+        let totals = match self {
+            Self::Store(layout) => Some(layout.totals(reader.sql, reader.tenant).await?),
+            Self::Table(_) => None,
+        };
+        if totals.is_some_and(|totals| totals.chunks == 0) {
+            return Ok((Found { nearest: Vec::new(), matches: Vec::new(), others: Vec::new() }, None));
+        }
+        let keyword = async {
+            match (self, question.filter(|question| !question.terms().is_empty())) {
+                (_, None) => Ok((Vec::new(), None)),
+                (Self::Store(layout), Some(question)) => {
+                    Ok((layout.keyword(reader, question, totals.unwrap_or_default(), n).await?, None))
+                }
+                (Self::Table(_), Some(question)) => crate::table::keyword(reader, question, n, vector.is_none()).await,
+            }
+        };
+        let semantic = async {
+            let Some(vector) = vector else { return Ok(Vec::new()) };
+            reader.nearest(vector, n, totals.map(|totals| totals.chunks as usize)).await
+        };
+        let ((matches, notice), nearest) = tokio::try_join!(biased; keyword, semantic)?;
+        let slots = matches.iter().map(|found| found.slot);
+        let missing: Vec<_> = slots.filter(|slot| nearest.iter().all(|chunk| chunk.key != *slot)).collect();
+        let others = if missing.is_empty() { Vec::new() } else { reader.fetch(&missing).await? };
+        Ok((Found { nearest, matches, others }, notice))
+    }
+}
+
+impl CollectionBuilder {
+    /// How to search.
+    pub fn tuning(self, tuning: Tuning) -> Self {
+        Self { tuning, ..self }
+    }
+
+    /// The timeouts and the reply cap. A table has its database's by default.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits: Some(limits), ..self }
+    }
+
+    /// Opens a store that [`Store::create`](crate::Store::create) has set up, with the metric and language that it
+    /// recorded. The role needs only to read its tables.
+    ///
+    /// Here and in [`table`](Self::table), a database that cannot be reached is no error: searches fail until it is back.
+    pub async fn store(self, postgres: Postgres, settings: StoreSettings) -> Result<Collection, Error> {
+        settings.validate()?;
+        self.open(postgres, Limits::default(), Origin::Store(settings)).await
+    }
+
+    /// Opens an existing table. Each caller searches it as the database's policy shows it to that caller.
+    pub async fn table(self, database: &Database, settings: TableSettings) -> Result<Collection, Error> {
+        let postgres =
+            database.backend().postgres().ok_or_else(|| ConfigError::new("connection", "must be PostgreSQL"))?;
+        self.open(postgres, database.limits().clone(), Origin::Table(database.clone(), settings)).await
+    }
+
+    async fn open(self, postgres: Postgres, limits: Limits, origin: Origin) -> Result<Collection, Error> {
+        let Self { embedder, tuning, limits: chosen } = self;
+        let limits = chosen.unwrap_or(limits);
+        limits.validate()?;
+        tuning.validate().map_err(|error| error.within("tuning"))?;
+        let collection =
+            Collection(Arc::new(Shared { postgres, embedder, tuning, limits, origin, source: OnceCell::new() }));
+        match collection.source().await {
+            Ok(_) => {}
+            Err(Failure::Rejected(rejection)) => tracing::warn!(%rejection, "a collection cannot be opened yet"),
+            Err(failure) => return Err(failure.into()),
+        }
+        Ok(collection)
+    }
+}
+
+impl fmt::Debug for Collection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Collection").field("model", &self.0.embedder.model()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for CollectionBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CollectionBuilder").field("tuning", &self.tuning).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,214 @@
+//! Turns text into terms. Stored postings depend on every rule here, so a change needs a new store version.
+
+use n0_core::ConfigError;
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+const MAX_TERM_BYTES: usize = 255;
+/// A longer compound is read as several.
+const MAX_PARTS: usize = 32;
+/// The most parts of a compound that are found inside a longer one. A UUID has five.
+const MAX_INNER_PARTS: usize = 5;
+/// Starts the term of a compound that lies inside a longer one.
+pub(super) const INNER: char = '~';
+
+/// The stemmer and stop words of one language.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Analyzer(Option<Algorithm>);
+
+/// A piece of text in lower case.
+#[derive(Clone, Copy)]
+pub(super) struct Token<'a> {
+    pub(super) text: &'a str,
+    pub(super) kind: Kind,
+    /// About where it starts in the original, in bytes.
+    pub(super) offset: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// A run of letters and digits, or one or two characters of a script that has no spaces.
+    Word,
+    /// Words joined by punctuation: `ord_8812`, `v2.3.1`.
+    Compound,
+    /// Some of a compound's words: `ord_8812` in `/orders/ord_8812`.
+    Inner,
+}
+
+impl Analyzer {
+    pub(crate) fn new(language: &str) -> Result<Self, ConfigError> {
+        match LANGUAGES.iter().find(|(name, _)| name.eq_ignore_ascii_case(language)) {
+            Some((_, algorithm)) => Ok(Self(*algorithm)),
+            None => {
+                let names = LANGUAGES.map(|(name, _)| name).join(", ");
+                Err(ConfigError::new("language", format!("`{language}` is not one of {names}")))
+            }
+        }
+    }
+
+    /// The term under which a token is indexed. A stop word has none.
+    pub(super) fn term(self, token: Token<'_>) -> Option<String> {
+        let mut term = match (token.kind, self.0) {
+            (Kind::Word, _) if self.is_stop_word(token.text) => return None,
+            (Kind::Word, Some(algorithm)) if !token.text.contains(char::is_numeric) => {
+                Stemmer::create(algorithm).stem(token.text).into_owned()
+            }
+            (Kind::Inner, _) => format!("{INNER}{}", token.text),
+            _ => token.text.to_owned(),
+        };
+        if !term.is_ascii() {
+            term = term.nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).collect();
+        }
+        term.truncate(term.floor_char_boundary(MAX_TERM_BYTES));
+        Some(term)
+    }
+
+    pub(super) fn is_stop_word(self, word: &str) -> bool {
+        self.0 == Some(Algorithm::English) && ENGLISH_STOP_WORDS.binary_search(&word).is_ok()
+    }
+}
+
+/// Gives every token of a text, a compound after its words.
+pub(super) fn tokenize(text: &str, mut emit: impl FnMut(Token<'_>)) {
+    let (mut compound, mut parts) = (String::new(), Vec::new());
+    let mut rest = text;
+    while let Some(start) = rest.find(char::is_alphanumeric) {
+        let gap = &rest[..start];
+        rest = &rest[start..];
+        let offset = text.len() - rest.len();
+        let unspaced = rest.starts_with(is_unspaced);
+        let in_word = |c: char| (c.is_alphanumeric() || is_combining_mark(c)) && is_unspaced(c) == unspaced;
+        let word;
+        (word, rest) = rest.split_at(rest.find(|c| !in_word(c)).unwrap_or(rest.len()));
+
+        if unspaced || !joins(gap) || parts.len() == MAX_PARTS {
+            finish(&mut compound, &mut parts, &mut emit);
+        } else if !parts.is_empty() {
+            compound.extend(gap.chars().map(|c| if c.is_ascii() { c } else { '-' }));
+        }
+        let from = compound.len();
+        if word.is_ascii() {
+            compound.push_str(word);
+            compound[from..].make_ascii_lowercase();
+        } else {
+            compound.push_str(&word.nfkc().collect::<String>().to_lowercase());
+        }
+        if unspaced {
+            emit_pairs(&compound, offset, word.len(), &mut emit);
+        } else {
+            emit(Token { text: &compound[from..], kind: Kind::Word, offset });
+            parts.push(Part { from, to: compound.len(), offset });
+        }
+    }
+    finish(&mut compound, &mut parts, &mut emit);
+}
+
+struct Part {
+    from: usize,
+    to: usize,
+    offset: usize,
+}
+
+fn finish(compound: &mut String, parts: &mut Vec<Part>, emit: &mut impl FnMut(Token<'_>)) {
+    for size in (2..=parts.len()).filter(|size| *size <= MAX_INNER_PARTS || *size == parts.len()) {
+        let kind = if size == parts.len() { Kind::Compound } else { Kind::Inner };
+        for window in parts.windows(size) {
+            emit(Token { text: &compound[window[0].from..window[size - 1].to], kind, offset: window[0].offset });
+        }
+    }
+    compound.clear();
+    parts.clear();
+}
+
+/// With no spaces to go by, each character and each pair of neighbours is a word.
+fn emit_pairs(run: &str, offset: usize, length: usize, emit: &mut impl FnMut(Token<'_>)) {
+    let mut previous = None;
+    for (at, c) in run.char_indices() {
+        for from in previous.replace(at).into_iter().chain([at]) {
+            emit(Token { text: &run[from..at + c.len_utf8()], kind: Kind::Word, offset: offset + from.min(length) });
+        }
+    }
+}
+
+/// Whether the text between two words makes them one compound. A dash or an ellipsis does not.
+fn joins(gap: &str) -> bool {
+    let joiner = |c| matches!(c, '_' | '-' | '/' | '.' | ':' | '@' | '#' | '\\' | '\u{2010}' | '\u{2011}');
+    (1..=3).contains(&gap.len()) && gap.chars().all(joiner) && !gap.contains("--") && !gap.contains("..")
+}
+
+/// Thai, Lao, Myanmar, Khmer, kana, Han and Hangul (whose particles are written onto their words).
+fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}'
+        | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9f}' | '\u{20000}'..='\u{3ffff}')
+}
+
+const LANGUAGES: [(&str, Option<Algorithm>); 19] = [
+    ("arabic", Some(Algorithm::Arabic)),
+    ("danish", Some(Algorithm::Danish)),
+    ("dutch", Some(Algorithm::Dutch)),
+    ("english", Some(Algorithm::English)),
+    ("finnish", Some(Algorithm::Finnish)),
+    ("french", Some(Algorithm::French)),
+    ("german", Some(Algorithm::German)),
+    ("greek", Some(Algorithm::Greek)),
+    ("hungarian", Some(Algorithm::Hungarian)),
+    ("italian", Some(Algorithm::Italian)),
+    ("norwegian", Some(Algorithm::Norwegian)),
+    ("portuguese", Some(Algorithm::Portuguese)),
+    ("romanian", Some(Algorithm::Romanian)),
+    ("russian", Some(Algorithm::Russian)),
+    ("spanish", Some(Algorithm::Spanish)),
+    ("swedish", Some(Algorithm::Swedish)),
+    ("tamil", Some(Algorithm::Tamil)),
+    ("turkish", Some(Algorithm::Turkish)),
+    ("none", None),
+];
+
+/// Function words, and what is left of contractions. Sorted.
+#[rustfmt::skip]
+const ENGLISH_STOP_WORDS: &[&str] = &[
+    "a", "about", "above", "after", "again", "against", "all", "also", "am", "an", "and", "any", "are", "as", "at",
+    "be", "because", "been", "before", "being", "below", "between", "both", "but", "by", "can", "could", "did", "didn",
+    "do", "does", "doesn", "doing", "don", "during", "each", "for", "from", "had", "has", "have", "having", "he", "her",
+    "here", "hers", "him", "his", "how", "i", "if", "in", "into", "is", "isn", "it", "its", "itself", "just", "ll",
+    "me", "might", "more", "most", "must", "my", "no", "nor", "not", "of", "on", "only", "or", "other", "our", "ours",
+    "s", "same", "shall", "she", "should", "so", "some", "such", "t", "than", "that", "the", "their", "theirs", "them",
+    "then", "there", "these", "they", "this", "those", "through", "to", "too", "until", "ve", "very", "was", "we",
+    "were", "what", "when", "where", "which", "while", "who", "whom", "whose", "why", "will", "with", "would", "you",
+    "your", "yours",
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn terms(language: &str, text: &str) -> String {
+        let (analyzer, mut terms) = (Analyzer::new(language).unwrap(), Vec::new());
+        tokenize(text, |token| terms.extend(analyzer.term(token)));
+        terms.join(" ")
+    }
+
+    #[test]
+    fn words_are_folded_and_stemmed() {
+        assert!(ENGLISH_STOP_WORDS.is_sorted());
+        assert_eq!(terms("english", "The customer's CANCELLING renewals"), "custom cancel renew");
+        assert_eq!(terms("English", "Café cafe\u{301} ｃａｆｅ"), "cafe cafe cafe");
+        assert_eq!(terms("german", "Häuser"), terms("german", "Haus"));
+        assert_eq!(terms("none", "the renewals"), "the renewals");
+    }
+
+    #[test]
+    fn compounds_survive_the_punctuation_around_them() {
+        assert_eq!(terms("english", "<ord_8812>, (ERR\u{2011}4012)."), "ord 8812 ord_8812 err 4012 err-4012");
+        assert_eq!(terms("english", "v2.3.1--broke...badly"), "v2 3 1 ~v2.3 ~3.1 v2.3.1 broke bad");
+        assert_eq!(terms("english", "订单ord_1的"), "订 订单 单 ord 1 ord_1 的");
+    }
+
+    #[test]
+    fn work_grows_with_the_text_and_terms_stay_short() {
+        let all = terms("english", &format!("{} {}", "x1/".repeat(10_000), "é".repeat(10_000)));
+        assert!(all.split(' ').count() < 60_000);
+        assert!(all.split(' ').all(|term| term.len() <= MAX_TERM_BYTES));
+    }
+}

@@ -1,0 +1,13 @@
+//! BM25, with no I/O: text becomes terms, terms become packed postings, and postings become a ranking.
+
+mod analyzer;
+mod postings;
+mod question;
+mod score;
+mod snippet;
+
+pub(crate) use analyzer::Analyzer;
+pub(crate) use postings::{Indexer, POSTING_BYTES, block_of, remove};
+pub(crate) use question::Question;
+pub(crate) use score::{List, Match, Scorer, Totals};
+pub(crate) use snippet::{SNIPPET_CHARS, snippet};

@@ -1,0 +1,116 @@
+//! Packed posting lists.
+//!
+//! Each chunk has a slot, and 4,096 slots make a block. A list holds one term's chunks in one block, each as a
+//! little-endian `u32`: 12 bits of slot, 12 of the chunk's length in words, 8 of the term's count. The last two saturate.
+
+use std::collections::{HashMap, HashSet};
+
+use super::analyzer::{Analyzer, Kind, Token, tokenize};
+
+pub(super) const BLOCK_SLOTS: usize = 1 << 12;
+pub(crate) const POSTING_BYTES: usize = 4;
+
+pub(crate) fn block_of(slot: i64) -> i64 {
+    slot >> 12
+}
+
+pub(super) fn slot_of(block: i64, offset: usize) -> i64 {
+    block << 12 | offset as i64
+}
+
+pub(super) struct Posting {
+    pub(super) offset: usize,
+    pub(super) length: u32,
+    pub(super) count: u32,
+}
+
+pub(super) fn unpack(list: &[u8]) -> impl Iterator<Item = Posting> {
+    list.as_chunks().0.iter().map(|bytes| {
+        let bits = u32::from_le_bytes(*bytes);
+        Posting { offset: (bits & 0xfff) as usize, length: bits >> 12 & 0xfff, count: bits >> 24 }
+    })
+}
+
+/// A block's list without these slots.
+pub(crate) fn remove(list: &[u8], block: i64, slots: &HashSet<i64>) -> Vec<u8> {
+    let postings = unpack(list).zip(list.chunks(POSTING_BYTES));
+    postings
+        .filter(|(posting, _)| !slots.contains(&slot_of(block, posting.offset)))
+        .flat_map(|p| p.1)
+        .copied()
+        .collect()
+}
+
+/// Builds the lists of some chunks.
+pub(crate) struct Indexer {
+    analyzer: Analyzer,
+    /// Each term's number. With `closed`, other terms are not indexed.
+    terms: HashMap<String, usize>,
+    closed: bool,
+    /// What each word seen so far stems to, since stemming costs more than all the rest.
+    words: HashMap<String, Word>,
+    lists: HashMap<(usize, i64), Vec<u8>>,
+    /// The sum of the chunks' lengths.
+    pub(crate) length: i64,
+}
+
+#[derive(Clone, Copy)]
+enum Word {
+    Stop,
+    Term(Option<usize>),
+}
+
+impl Indexer {
+    pub(crate) fn new(analyzer: Analyzer) -> Self {
+        let (terms, words, lists) = Default::default();
+        Self { analyzer, terms, closed: false, words, lists, length: 0 }
+    }
+
+    /// Indexes these terms alone.
+    pub(crate) fn only(analyzer: Analyzer, terms: &[&str]) -> Self {
+        Self { terms: terms.iter().map(ToString::to_string).zip(0..).collect(), closed: true, ..Self::new(analyzer) }
+    }
+
+    pub(crate) fn add(&mut self, slot: i64, text: &str) {
+        let (mut found, mut length) = (Vec::new(), 0_u32);
+        tokenize(text, |token| {
+            if let Word::Term(number) = self.look_up(token) {
+                length += u32::from(token.kind == Kind::Word);
+                found.extend(number);
+            }
+        });
+        self.length += i64::from(length);
+        found.sort_unstable();
+        for run in found.chunk_by(usize::eq) {
+            let bits = (slot & 0xfff) as u32 | length.min(0xfff) << 12 | (run.len().min(0xff) as u32) << 24;
+            self.lists.entry((run[0], block_of(slot))).or_default().extend(bits.to_le_bytes());
+        }
+    }
+
+    /// Each term and block with its list, sorted.
+    pub(crate) fn finish(self) -> Vec<(String, i64, Vec<u8>)> {
+        let terms: HashMap<_, _> = self.terms.iter().map(|(term, number)| (*number, term)).collect();
+        let named = |((number, block), list)| Some(((*terms.get(&number)?).clone(), block, list));
+        let mut lists: Vec<_> = self.lists.into_iter().filter_map(named).collect();
+        lists.sort_unstable();
+        lists
+    }
+
+    fn look_up(&mut self, token: Token<'_>) -> Word {
+        const KEPT_WORDS: usize = 50_000;
+        let is_word = token.kind == Kind::Word;
+        if is_word && let Some(word) = self.words.get(token.text) {
+            return *word;
+        }
+        let next = self.terms.len();
+        let word = match self.analyzer.term(token) {
+            None => Word::Stop,
+            Some(term) if self.closed => Word::Term(self.terms.get(&term).copied()),
+            Some(term) => Word::Term(Some(*self.terms.entry(term).or_insert(next))),
+        };
+        if is_word && self.words.len() < KEPT_WORDS {
+            self.words.insert(token.text.to_owned(), word);
+        }
+        word
+    }
+}

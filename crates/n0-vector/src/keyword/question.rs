@@ -1,0 +1,102 @@
+//! The terms of a question, and which of them are identifiers.
+
+use std::collections::BTreeMap;
+
+use super::analyzer::{Analyzer, INNER, Kind, Token, tokenize};
+
+/// A question's terms. No character in it is an operator.
+pub(crate) struct Question {
+    pub(crate) analyzer: Analyzer,
+    pub(super) terms: BTreeMap<String, Term>,
+}
+
+#[derive(Default)]
+pub(super) struct Term {
+    /// How often it counts in a score.
+    pub(super) weight: f32,
+    /// How far it lifts a chunk above all others, if it is rare. 0 unless it is an identifier.
+    pub(super) pin: u32,
+    /// Whether it is a whole compound of the question, and not a near miss.
+    pub(super) exact: bool,
+}
+
+impl Question {
+    pub(crate) fn new(analyzer: Analyzer, text: &str) -> Self {
+        let mut terms = BTreeMap::<String, Term>::new();
+        let alone = !text.trim().contains(char::is_whitespace);
+        tokenize(text, |token| {
+            let identifier = is_identifier(analyzer, token.text)
+                || alone && (token.kind == Kind::Compound || token.text.contains(char::is_numeric));
+            // Hyphenated words may be prose, as in `low-aspect-ratio`, so they yield to any other identifier.
+            let may_be_prose = token.text.chars().all(|c| c.is_alphabetic() || c == '-');
+            let pin = u32::from(identifier) * if may_be_prose { 1 } else { 3 };
+            let forms: &[_] = match token.kind {
+                Kind::Word => &[(Kind::Word, 1.0, false)],
+                Kind::Compound => &[(Kind::Compound, 1.0, true), (Kind::Inner, 0.5, false)],
+                Kind::Inner if identifier => &[(Kind::Compound, 0.5, false), (Kind::Inner, 0.5, false)],
+                Kind::Inner => &[],
+            };
+            for &(kind, weight, exact) in forms {
+                if let Some(term) = analyzer.term(Token { kind, ..token }) {
+                    let term = terms.entry(term).or_default();
+                    term.weight += weight;
+                    term.exact |= exact;
+                    term.pin = term.pin.max(if exact { 2 * pin } else { pin });
+                }
+            }
+        });
+        Self { analyzer, terms }
+    }
+
+    pub(crate) fn terms(&self) -> Vec<&str> {
+        self.terms.keys().map(String::as_str).collect()
+    }
+
+    pub(crate) fn identifiers(&self) -> impl Iterator<Item = &str> {
+        self.terms.iter().filter(|(text, term)| term.pin > 0 && !text.starts_with(INNER)).map(|(text, _)| &**text)
+    }
+}
+
+/// Whether a token names one thing, unlike `follow-up`, `and/or`, `30-day`, `10kg`, `2024`, `5000` or `15.4`.
+fn is_identifier(analyzer: Analyzer, text: &str) -> bool {
+    let parts: Vec<_> = text.split(|c: char| c.is_ascii_punctuation()).filter(|part| !part.is_empty()).collect();
+    let digits = text.chars().filter(char::is_ascii_digit).count();
+    let substantial = |part: &&str| part.chars().nth(1).is_some() && !analyzer.is_stop_word(part);
+    if text.contains('_') {
+        true
+    } else if !text.contains(char::is_alphabetic) {
+        let is_year = digits == 4 && (text.starts_with("19") || text.starts_with("20"));
+        match parts.len() {
+            1 => digits >= 4 && !is_year && !text.ends_with("000"),
+            2 => digits >= 7,
+            _ => true,
+        }
+    } else if digits > 0 {
+        let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let is_word = |word: &str| word.chars().all(char::is_alphabetic);
+        let is_measure = digits <= 4 && unit.strip_prefix('-').map_or(unit.len() <= 3 && is_word(unit), is_word);
+        text.len() > 2 && !is_measure
+    } else if text.contains(|c: char| c.is_ascii_punctuation() && c != '-') {
+        parts.iter().filter(|part| substantial(part)).count() > usize::from(text.contains('/'))
+    } else {
+        parts.len() > 2 && parts.iter().all(substantial)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn identifiers_are_told_from_prose() {
+        let english = Analyzer::new("english").unwrap();
+        let yes = "ord_8812 err-4012 pump/filter v2.3.1 2.3.1 a1b2 8812 555-0142 main.c bob@example.com eu-west-prod \
+                   std::io 2026-01-05 9f86d081";
+        let no = "follow-up and/or 30-day 10kg 2.5mm 2024 5000 15.4 24/7 e.g km/h 3rd q3 state-of-the-art refund";
+        for (texts, expected) in [(yes, true), (no, false)] {
+            for text in texts.split(' ') {
+                assert_eq!(is_identifier(english, text), expected, "{text}");
+            }
+        }
+    }
+}

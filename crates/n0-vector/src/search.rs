@@ -1,0 +1,162 @@
+//! What a caller asks for, and what it gets.
+
+use std::str::FromStr;
+
+use n0_core::{Code, Rejection};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::embed::flaw;
+
+const MAX_QUERY_CHARS: usize = 10_000;
+/// The most bytes of JSON in metadata or a filter.
+pub(crate) const MAX_JSON_BYTES: usize = 16 << 10;
+pub(crate) const DEFAULT_K: usize = 5;
+
+/// One search: by default a hybrid one for 5 hits.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Search {
+    pub(crate) query: String,
+    pub(crate) k: Option<usize>,
+    pub(crate) mode: Mode,
+    pub(crate) filter: Option<Value>,
+    pub(crate) vector: Option<Vec<f32>>,
+}
+
+/// How chunks are matched.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Both of the others, fused.
+    #[default]
+    Hybrid,
+    /// By the distance between vectors.
+    Semantic,
+    /// By BM25. Nothing is embedded.
+    Keyword,
+}
+
+/// What a search found.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Hits {
+    /// Best first.
+    pub hits: Vec<Hit>,
+    /// What the search had to leave out, if anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
+
+/// A chunk that matched.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Hit {
+    /// Its document's id.
+    pub document: String,
+    /// Its position in the document, from 0.
+    pub chunk: i64,
+    /// Higher is better. Scores compare within one search only.
+    pub score: f64,
+    /// Up to 1,200 characters around the match. `…` marks a cut.
+    pub text: String,
+    /// Its document's metadata. If that is too long to return, a string with the start of it.
+    pub metadata: Value,
+}
+
+impl Search {
+    /// A question in plain text. Nothing in it is an operator.
+    pub fn new(query: impl Into<String>) -> Self {
+        Self { query: query.into(), k: None, mode: Mode::default(), filter: None, vector: None }
+    }
+
+    /// How many hits to return.
+    pub fn k(self, k: usize) -> Self {
+        Self { k: Some(k), ..self }
+    }
+
+    /// How to match.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Keeps the chunks whose metadata contains this JSON object, as PostgreSQL's `@>` has it.
+    pub fn filter(self, filter: Value) -> Self {
+        let is_empty = filter.is_null() || filter.as_object().is_some_and(Map::is_empty);
+        Self { filter: (!is_empty).then_some(filter), ..self }
+    }
+
+    /// The question's vector, from the collection's model. The embedder is then not called.
+    pub fn vector(self, vector: Vec<f32>) -> Self {
+        Self { vector: Some(vector), ..self }
+    }
+
+    /// The number of hits to return, if the search is well-formed.
+    pub(crate) fn check(&self, max_k: usize, dimensions: usize) -> Result<usize, Rejection> {
+        let k = self.k.unwrap_or(DEFAULT_K.min(max_k));
+        let needs_text = self.mode != Mode::Semantic || self.vector.is_none();
+        let problem = if self.query.chars().nth(MAX_QUERY_CHARS).is_some() {
+            format!("`query` has more than {MAX_QUERY_CHARS} characters. Send only the question.")
+        } else if needs_text && self.query.chars().all(|c| c.is_whitespace() || c.is_control() || c == '\u{feff}') {
+            "`query` is empty. Send a question, some words or an identifier.".into()
+        } else if !(1..=max_k).contains(&k) {
+            format!("`k` is {k}. Ask for 1 to {max_k} hits.")
+        } else if let Some(flaw) = self.filter.as_ref().and_then(json_flaw) {
+            format!("`filter` {flaw}. Send an object such as {{\"status\": \"open\"}}.")
+        } else if let Some(flaw) = self.vector.as_ref().and_then(|vector| flaw(vector, dimensions)) {
+            format!("The vector {flaw}. Pass one from the collection's model.")
+        } else {
+            return Ok(k);
+        };
+        Err(bad_request(problem))
+    }
+}
+
+/// Reads `hybrid`, `semantic` (or `vector`) and `keyword`, in any letter case.
+impl FromStr for Mode {
+    type Err = Rejection;
+
+    fn from_str(text: &str) -> Result<Self, Rejection> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "hybrid" | "" => Ok(Self::Hybrid),
+            "semantic" | "vector" => Ok(Self::Semantic),
+            "keyword" => Ok(Self::Keyword),
+            _ => Err(bad_request(format!("`mode` is `{text:.40}`. Use `hybrid`, `semantic` or `keyword`."))),
+        }
+    }
+}
+
+pub(crate) fn bad_request(message: impl Into<String>) -> Rejection {
+    Rejection::new(Code::BadRequest, message)
+}
+
+/// An existing table's metadata may have been too long to read whole.
+pub(crate) fn read_metadata(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_else(|_| abridged(json.into()).into())
+}
+
+/// The start of some metadata's JSON.
+pub(crate) fn abridged(mut json: String) -> String {
+    if let Some((end, _)) = json.char_indices().nth(300) {
+        json.replace_range(end.., "…");
+    }
+    json
+}
+
+/// What makes JSON unfit for metadata or a filter, as the end of a sentence.
+pub(crate) fn json_flaw(json: &Value) -> Option<String> {
+    fn flaw(json: &Value, depth: usize) -> Option<&'static str> {
+        const NUL: &str = "holds a NUL character, which PostgreSQL cannot store";
+        match json {
+            _ if depth > 32 => Some("is nested more than 32 deep"),
+            Value::String(text) if text.contains('\0') => Some(NUL),
+            Value::Object(entries) if entries.keys().any(|key| key.contains('\0')) => Some(NUL),
+            Value::Object(entries) => entries.values().find_map(|value| flaw(value, depth + 1)),
+            Value::Array(items) => items.iter().find_map(|item| flaw(item, depth + 1)),
+            _ => None,
+        }
+    }
+    let flaw = if json.is_object() { flaw(json, 0) } else { Some("is not a JSON object") };
+    let too_long = || (json.to_string().len() > MAX_JSON_BYTES).then(|| format!("has over {MAX_JSON_BYTES} bytes"));
+    flaw.map(String::from).or_else(too_long)
+}

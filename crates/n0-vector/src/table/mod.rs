@@ -1,0 +1,155 @@
+//! A table that the user already has.
+
+mod index;
+mod scan;
+
+use n0_core::catalog::Column;
+use n0_core::{Error, Name, nearest};
+use n0_pool::postgres::{Failure, Transaction};
+use n0_pool::{Database, Postgres};
+pub(crate) use scan::keyword;
+use serde::Deserialize;
+use tokio_postgres::types::Type;
+
+use crate::keyword::Analyzer;
+use crate::space::{Extension, Space, quoted, wrong};
+use crate::{MAX_CHUNK_CHARS, Metric, Tuning};
+
+/// An existing table or view, with one chunk in each row. The database's policy must show it and these columns.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TableSettings {
+    /// Its name, as in SQL. It has no default.
+    pub name: String,
+    /// The column that names the row's document, of any type. `id` by default.
+    pub id: String,
+    /// The column of text. `content` by default.
+    pub content: String,
+    /// The column of type `vector` or `halfvec`. `embedding` by default.
+    pub embedding: String,
+    /// An integer column with the chunk's position in its document.
+    pub position: Option<String>,
+    /// A `jsonb` column that searches can filter by.
+    pub metadata: Option<String>,
+    /// The metric. By default, the one that the table's index serves.
+    pub metric: Option<Metric>,
+    /// The language of the stemmer, or `none`. `english` by default.
+    pub language: String,
+}
+
+impl Default for TableSettings {
+    fn default() -> Self {
+        Self::new("")
+    }
+}
+
+impl TableSettings {
+    /// The defaults, for a table of this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            id: "id".into(),
+            content: "content".into(),
+            embedding: "embedding".into(),
+            position: None,
+            metadata: None,
+            metric: None,
+            language: "english".into(),
+        }
+    }
+}
+
+/// The settings, held against the database.
+pub(crate) struct Table {
+    pub(crate) database: Database,
+    pub(crate) name: Name,
+    pub(crate) space: Space,
+    pub(crate) analyzer: Analyzer,
+    pub(crate) has_metadata: bool,
+    /// The select list that makes its rows `t` into chunks.
+    columns: String,
+}
+
+impl Table {
+    pub(crate) async fn open(
+        database: &Database,
+        postgres: &Postgres,
+        settings: &TableSettings,
+        dimensions: usize,
+        tuning: &Tuning,
+    ) -> Result<Self, Failure> {
+        let analyzer = Analyzer::new(&settings.language).map_err(|error| Error::from(error.within("table")))?;
+        let validator = database.validator().await?;
+        let work = |sql: Transaction| async move {
+            let name = resolve(&sql, &settings.name).await?;
+            let table = validator.catalog().tables.iter().find(|table| Some(&table.name) == name.as_ref());
+            let table = table.ok_or_else(|| {
+                wrong("table.name", format!("`{}` is no table that the connection's `tables` shows", settings.name))
+            })?;
+            let find = |key, name, types| column(&table.columns, key, name, types);
+            let spelt = |column: &Column| format!("t.{}", quoted(&column.name));
+            let optional = |key, name: &Option<String>, types, otherwise: &str| match name {
+                Some(name) => column(&table.columns, key, name, types).map(spelt),
+                None => Ok(otherwise.into()),
+            };
+            let id = format!("coalesce({}::text, '')", spelt(find("id", &settings.id, &[])?));
+            let content = spelt(find("content", &settings.content, &[])?);
+            let content = format!("coalesce(left({content}::text, {MAX_CHUNK_CHARS}), '')");
+            let position = optional("position", &settings.position, &["smallint", "integer", "bigint"][..], "0")?;
+            let metadata = optional("metadata", &settings.metadata, &["jsonb"][..], "NULL::jsonb")?;
+            let embedding = find("embedding", &settings.embedding, &["vector", "halfvec"])?;
+            // No column need be unique, so a row is known by what a hit shows of it.
+            let columns = format!(
+                r#"hashtextextended(concat_ws(chr(31), {id}, {position}, {metadata}, {content}) COLLATE "C", 0) AS key,
+                {id} AS document, coalesce({position}::bigint, 0) AS position, {content} AS content,
+                {metadata} AS metadata, {} AS embedding"#,
+                spelt(embedding)
+            );
+            let space = Space::new(Extension::find(&sql).await?, settings.metric.unwrap_or_default(), dimensions);
+            let space = index::served(&sql, &table.name, embedding, space, settings.metric, tuning).await?;
+            let (database, name, has_metadata) = (database.clone(), table.name.clone(), settings.metadata.is_some());
+            Ok(Self { database, name, space, analyzer, has_metadata, columns })
+        };
+        postgres.read_only("").limits(database.limits()).run(work).await
+    }
+
+    /// The rows of `relation`, as a [`Reader`](crate::reader::Reader) wants them.
+    pub(crate) fn visible_chunks(&self, relation: &str) -> String {
+        format!("(SELECT {} FROM {relation} t)", self.columns)
+    }
+}
+
+async fn resolve(sql: &Transaction, name: &str) -> Result<Option<Name>, Failure> {
+    let select = "SELECT n.nspname::text, c.relname::text FROM pg_catalog.pg_class c
+        JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = pg_catalog.to_regclass($1)";
+    match sql.client().query_typed(select, &[(&name, Type::TEXT)]).await.map(|mut rows| rows.pop()) {
+        Ok(Some(row)) => Ok(Some(Name::new(row.try_get::<_, &str>(0)?, row.try_get::<_, &str>(1)?))),
+        // A malformed name, or a schema that is closed to the role.
+        Err(error) if !error.code().is_some_and(|code| code.code().starts_with("42")) => Err(error.into()),
+        _ => Ok(None),
+    }
+}
+
+/// The column that a setting names, with or without quotes, if it has one of `types` or there are none.
+fn column<'a>(columns: &'a [Column], key: &str, name: &str, types: &[&str]) -> Result<&'a Column, Failure> {
+    let key = format!("table.{key}");
+    let spellings = [name.to_owned(), name.trim_matches('"').to_owned(), name.to_lowercase()];
+    let Some(column) = spellings.iter().find_map(|name| columns.iter().find(|column| column.name == *name)) else {
+        let hint = nearest(name, columns.iter().map(|column| &*column.name));
+        let hint = hint.map(|name| format!(". Did you mean `{name}`?")).unwrap_or_default();
+        return Err(wrong(&key, format!("the table has no column `{name}` that its policy shows{hint}")));
+    };
+    if types.is_empty() || types.contains(&type_parts(column).0) {
+        return Ok(column);
+    }
+    Err(wrong(&key, format!("`{name}` is of type {}. Name a column of type {}", column.type_name, types.join(" or "))))
+}
+
+/// A type's name without its schema, and its size if it has one.
+fn type_parts(column: &Column) -> (&str, Option<usize>) {
+    let name = column.type_name.rsplit('.').next().unwrap_or_default();
+    match name.strip_suffix(')').and_then(|name| name.split_once('(')) {
+        Some((name, size)) => (name, size.parse().ok()),
+        None => (name, None),
+    }
+}

@@ -1,0 +1,53 @@
+//! Keyword search on a table that has no postings: its visible rows are indexed as they stream by.
+
+use futures_util::TryStreamExt;
+use n0_core::{Code, Rejection};
+use n0_pool::postgres::Failure;
+use tokio_postgres::types::Type;
+
+use crate::keyword::{Indexer, List, Match, Question, Scorer, Totals};
+use crate::reader::Reader;
+
+/// The best `n` chunks by their keys, and a notice if the rows were too many to read. With `alone`, no semantic half
+/// makes up for that.
+pub(crate) async fn keyword(
+    reader: &Reader<'_>,
+    question: &Question,
+    n: usize,
+    alone: bool,
+) -> Result<(Vec<Match>, Option<String>), Failure> {
+    let most = reader.tuning.scan_rows;
+    let visible = reader.count("true", most).await?;
+    let identifiers: Vec<_> = question.identifiers().collect();
+    let too_many =
+        format!("The collection has more than {most} rows, so keywords match only identifiers like `ord_8812`.");
+    let notice = (visible > most).then_some(too_many);
+    if let Some(notice) = notice.as_ref().filter(|_| identifiers.is_empty()) {
+        let refusal = Rejection::new(Code::TooCostly, format!("{notice} Set `mode` to `semantic`."));
+        return if alone { Err(refusal.into()) } else { Ok((Vec::new(), Some(notice.clone()))) };
+    }
+
+    let holds_one = "EXISTS (SELECT FROM unnest($3) identifier WHERE strpos(lower(c.content), identifier) > 0)";
+    let select = format!(
+        "SELECT c.key, c.content, coalesce({}, false) FROM {} c WHERE {} LIMIT {most}",
+        reader.kept(),
+        reader.chunks,
+        if notice.is_some() { holds_one } else { "true" }
+    );
+    let params = reader.params(&[(&identifiers, Type::TEXT_ARRAY)]);
+    let mut rows = std::pin::pin!(reader.sql.client().query_typed_raw(&select, params).await?);
+    let mut indexer = Indexer::only(question.analyzer, &question.terms());
+    let mut keys = Vec::<(i64, bool)>::new();
+    while let Some(row) = rows.try_next().await? {
+        indexer.add(keys.len() as i64, row.try_get(1)?);
+        keys.push((row.try_get(0)?, row.try_get(2)?));
+        tokio::task::consume_budget().await;
+    }
+
+    let totals = Totals { chunks: keys.len() as i64, length: indexer.length };
+    let lists = indexer.finish();
+    let lists = lists.iter().map(|(term, block, postings)| List { term, block: *block, postings }).collect();
+    let mut best = Scorer::new(question, totals, lists).top(n, |row| keys[row as usize].1);
+    best.iter_mut().for_each(|found| found.slot = keys[found.slot as usize].0);
+    Ok((best, notice))
+}
