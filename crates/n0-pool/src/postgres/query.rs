@@ -62,7 +62,7 @@ pub(super) async fn probe(session: &mut Session, sql: &str, limits: &Limits) -> 
 pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Estimate, Fault> {
     let checked = run.checked;
     let mut script = begin(session, run);
-    let plan = if checked.params().is_empty() {
+    let plan = if may_prepare(run) {
         let (setup, name) = (script.statements(), unique_name());
         script.push(["PREPARE ", &name, " AS ", checked.fetch_sql()]).push([EXPLAIN, "EXECUTE ", &name]);
         let (mut plan, mut done) = (String::new(), 0);
@@ -113,7 +113,7 @@ pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Page
     }
     let mut script = begin(session, run);
     let setup = script.statements();
-    let repeat = run.repeat.filter(|_| !session.pooled);
+    let repeat = run.repeat.filter(|_| !session.pooled && may_prepare(run));
     let keeps = if let Some(name) = &session.plans.costed {
         script.push(["EXECUTE ", name]).push(["DEALLOCATE ", name]);
         false
@@ -171,6 +171,15 @@ async fn fetch_bound(session: &mut Session, run: &Run<'_>, pager: &mut Pager) ->
     session.in_flight = !matches!(*rollback, MaybeDone::Done(Ok(())));
     session.plans.spoilt = session.in_flight;
     outcome.map(drop)
+}
+
+/// Whether the query may be planned by `PREPARE`. If not, its `EXPLAIN` goes by the extended protocol.
+fn may_prepare(run: &Run<'_>) -> bool {
+    run.checked.params().is_empty()
+        // `EXECUTE` stores its whole result on the server before it sends a row, so it cannot be stopped early.
+        && run.checked.max_rows().is_none_or(|rows| rows <= run.limits.page_rows)
+        // That protocol refuses a second statement, so the server itself vouches that each semicolon is inside quotes.
+        && !run.checked.fetch_sql().contains(';')
 }
 
 /// The statements that open the query's transaction, or none if it is open.

@@ -74,6 +74,13 @@ impl Target {
         info.choice("sslcompression", &[("0", ())])?;
 
         let (mut settings, options) = split_options(info.text("options").unwrap_or_default());
+        // In another encoding, the server could read a quote or a backslash as part of a character.
+        let is_foreign = |(name, value): &(String, String)| {
+            name.eq_ignore_ascii_case("client_encoding") && !value.replace('-', "").eq_ignore_ascii_case("utf8")
+        };
+        if settings.iter().any(is_foreign) {
+            return Err(wrong("`client_encoding` in `options` must be UTF8"));
+        }
         if info.text("schema").is_some() {
             let schemas: Vec<_> = info.list("schema").into_iter().map(|name| Dialect::Postgres.quote(name)).collect();
             settings.push(("search_path".into(), schemas.join(", ")));
