@@ -73,6 +73,11 @@ impl Policy {
         self
     }
 
+    /// What was given to [`native`](Self::native).
+    pub fn native_security(&self) -> Option<&Native> {
+        self.native.as_ref()
+    }
+
     pub(crate) fn lists_extension(&self, name: &str) -> bool {
         self.extensions.iter().any(|listed| listed.eq_ignore_ascii_case(name))
     }
@@ -146,5 +151,14 @@ impl Native {
     pub fn setting(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.insert(name.into(), value.into());
         self
+    }
+
+    /// Whether some caller's queries may run as `role`, on a connection that logged in as `login`.
+    pub fn may_run_as(&self, role: &str, login: &str) -> bool {
+        match self.role.as_deref().map(|template| (template, template.split_once(':'))) {
+            None => role == login,
+            Some((_, Some((start, _)))) => role.starts_with(start),
+            Some((fixed, None)) => role == fixed,
+        }
     }
 }

@@ -153,14 +153,22 @@ impl Loader {
     /// The first time, any problem is an error. After that, it closes the table that has it.
     async fn compile(&self, strict: bool) -> Result<(Validator, Vec<ConfigError>), Error> {
         let (backend, policy) = (&self.backend, Arc::clone(&self.policy));
-        let catalog = async { backend.lease(UPKEEP).await?.connection()?.catalog().await };
-        let (catalog, dialect) = (backend.within(READ_DEADLINE, catalog).await?, backend.dialect());
-        let compiled = tokio::task::spawn_blocking(move || match strict {
-            true => Validator::new(dialect, &catalog, &policy).map(|validator| (validator, Vec::new())),
-            false => Ok(Validator::lenient(dialect, &catalog, &policy)),
-        });
-        let (validator, mut problems) =
-            compiled.await.map_err(|cause| Error::new("cannot compile a policy", cause))??;
+        let catalog = async {
+            let mut lease = backend.lease(UPKEEP).await?;
+            let mut catalog = lease.connection()?.catalog().await?;
+            let exemption = match policy.native_security() {
+                Some(native) => lease.connection()?.remove_unsecured(&mut catalog, native).await?,
+                None => None,
+            };
+            Ok((catalog, exemption))
+        };
+        let ((catalog, exemption), dialect) = (backend.within(READ_DEADLINE, catalog).await?, backend.dialect());
+        let compiled = tokio::task::spawn_blocking(move || Validator::lenient(dialect, &catalog, &policy));
+        let (validator, problems) = compiled.await.map_err(|cause| Error::new("cannot compile a policy", cause))?;
+        let mut problems: Vec<_> = exemption.into_iter().chain(problems).collect();
+        if strict && !problems.is_empty() {
+            return Err(problems.swap_remove(0).into());
+        }
 
         let mut refused = Vec::new();
         let deadline = Duration::from_millis(self.limits.statement_timeout_ms) + GRACE;

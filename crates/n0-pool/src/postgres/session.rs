@@ -8,12 +8,14 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use n0_core::{Catalog, Error, Limits, Pager};
+use n0_core::{Catalog, ConfigError, Error, Limits, Pager};
+use n0_validate::Native;
 use tokio::io::AsyncReadExt;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_postgres::tls::ChannelBinding;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
+use super::catalog;
 use super::dial::{Route, unreachable};
 use super::error::login_error;
 use super::query::{self, Plans};
@@ -122,6 +124,18 @@ impl Session {
         self.in_flight = false;
         Ok(())
     }
+
+    /// Reads the system's tables, all at one instant.
+    async fn introspecting<T, F>(&mut self, read: impl FnOnce(Arc<Client>) -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, tokio_postgres::Error>>,
+    {
+        let begin = self.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", 60_000, 60_000);
+        self.link.drive(self.client.batch_execute(begin.sql())).await?;
+        let found = self.link.drive(read(Arc::clone(&self.client))).await?;
+        self.end("ROLLBACK").await?;
+        Ok(found)
+    }
 }
 
 #[async_trait]
@@ -141,29 +155,31 @@ impl Connection for Session {
         }
         // With the client gone, the driver reads to the end of what is in flight, says goodbye and waits for the
         // server to hang up. A cancel that arrives between two statements is lost, so it is repeated.
-        let gone = poll_fn(|cx| link.poll(cx));
+        let mut gone = poll_fn(|cx| link.poll(cx));
         if !in_flight {
             let _ = timeout(Duration::from_secs(2), gone).await;
             return;
         }
         let cancel = async {
-            for pause in [5, 50, 100, 200, 400].into_iter().chain([500; 18]) {
-                sleep(Duration::from_millis(pause)).await;
+            let mut pause = Duration::from_millis(5);
+            while timeout(pause, &mut gone).await.is_err() {
+                // Never dropped halfway: some versions of PgBouncer exit if a cancel request's client hangs up.
                 route.cancel(&cancel_request).await;
+                pause = (pause * 2).clamp(Duration::from_millis(50), Duration::from_millis(500));
             }
         };
-        tokio::select! {
-            () = gone => {}
-            _ = timeout(Duration::from_secs(10), cancel) => tracing::warn!("gave up waiting for a backend to stop"),
+        if timeout(Duration::from_secs(10), cancel).await.is_err() {
+            tracing::warn!("gave up waiting for a backend to stop");
         }
     }
 
     async fn catalog(&mut self) -> Result<Catalog, Fault> {
-        let begin = self.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", 60_000, 60_000);
-        self.link.drive(self.client.batch_execute(begin.sql())).await?;
-        let catalog = self.link.drive(super::catalog::read(&self.client)).await?;
-        self.end("ROLLBACK").await?;
-        Ok(catalog)
+        self.introspecting(|client| async move { catalog::read(&client).await }).await
+    }
+
+    async fn remove_unsecured(&mut self, tables: &mut Catalog, native: &Native) -> Result<Option<ConfigError>, Fault> {
+        self.introspecting(|client| async move { catalog::security::remove_unsecured(&client, tables, native).await })
+            .await
     }
 
     async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault> {

@@ -2,6 +2,7 @@
 
 mod relations;
 mod routines;
+pub(super) mod security;
 mod views;
 
 use std::collections::HashMap;
@@ -76,6 +77,7 @@ pub(super) async fn read(client: &Client) -> Result<Catalog, Error> {
     .await?;
     routines::read(client, &objects, &mut catalog).await?;
     catalog.tables = relations.into_tables();
+    security::settle_views(&mut catalog.tables);
     Ok(catalog)
 }
 

@@ -17,7 +17,10 @@ const ROLES: &str = "
             OR pg_catalog.pg_has_role(oid, 'MEMBER') AND NOT pg_catalog.pg_has_role(oid, 'USAGE'))";
 
 const RELATIONS: &str = "
-    SELECT c.oid, n.nspname, c.relname, c.relkind::text, c.relispartition, c.reltuples, c.relrowsecurity,
+    SELECT c.oid, n.nspname, c.relname, c.relkind::text, c.relispartition, c.reltuples,
+           c.relrowsecurity OR c.relkind = 'v' AND EXISTS (
+               SELECT FROM pg_catalog.pg_options_to_table(c.reloptions)
+               WHERE CASE WHEN option_name = 'security_invoker' THEN option_value::bool END),
            c.relhassubclass, EXISTS (
                SELECT FROM roles r WHERE pg_catalog.has_schema_privilege(r.oid, n.oid, 'USAGE')
                   AND pg_catalog.has_any_column_privilege(r.oid, c.oid, 'SELECT'))
