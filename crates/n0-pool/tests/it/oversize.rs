@@ -1,0 +1,52 @@
+//! A database that sends more than n0 should hold.
+
+use n0_core::{Code, Limits, Query};
+use n0_pool::Budget;
+use n0_testkit::postgres;
+
+use crate::support::{Observer, SMALL, acme, cell, code, limits, open, patient};
+
+#[tokio::test]
+async fn a_huge_cell_is_cut_and_a_huge_error_or_plan_is_refused() {
+    let script = "create table sizes as select 20000000 as n";
+    let database = open(&postgres().database(script), Budget::new(1), patient()).await;
+    let answer = database.query(&acme(), "select repeat('x', n) from sizes").await.unwrap();
+    assert_eq!(answer.first().cuts()[0].length, 20_000_000);
+
+    let mut wide = Query::new(format!("select {} from sizes", ["repeat('x', n / 500)"; 200].join(", ")));
+    wide.max_cell_chars = Some(30_000);
+    assert_eq!(database.query(&acme(), wide).await.unwrap().first().cuts().len(), 200);
+    for query in [
+        Query::new("select repeat('x', n)::int from sizes"),
+        Query::new("select repeat('x', n + $1)::int from sizes").param(1),
+        Query::new("select n from sizes where n::text = repeat('x', 20000000)"),
+    ] {
+        assert_eq!(code(&database, query).await, Code::TooLarge);
+        assert_eq!(cell(&database, "select n from sizes").await.unwrap(), "20000000");
+    }
+}
+
+#[tokio::test]
+async fn sixteen_hundred_columns_are_answered() {
+    let columns: Vec<_> = (1..=1_600).map(|number| format!("{number} as c{number}")).collect();
+    let url = postgres().database(&format!("create table wide as select {}", columns.join(", ")));
+    let answer =
+        open(&url, Budget::new(1), Limits::default()).await.query(&acme(), "select * from wide").await.unwrap();
+    assert_eq!(answer.first().get(0, 1_599), Some("1600"));
+}
+
+#[tokio::test]
+async fn a_full_result_stops_the_query_in_place_of_draining_it() {
+    let late = "create view late as select i, repeat('x', 100) as filler, pg_sleep(i / 3000 * 100)::text as z
+                from generate_series(1, 4000) i";
+    let url = postgres().database(&format!("{SMALL}{late}"));
+    let small = limits(|limits| (limits.result_bytes, limits.statement_timeout_ms) = (10_000, 60_000));
+    let (observer, database) = (Observer::new(&url).await, open(&url, Budget::new(1), small).await);
+    for query in
+        [Query::new("select * from late limit 4000"), Query::new("select *, $1 from late limit 4000").param("")]
+    {
+        let answer = database.query(&acme(), query).await.unwrap();
+        assert!(answer.row_count() < 200 && answer.pages().last().unwrap().more());
+        observer.wait_for(0, "state <> 'idle'").await;
+    }
+}

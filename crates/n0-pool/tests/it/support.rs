@@ -1,0 +1,99 @@
+//! What the tests share.
+
+use std::time::Duration;
+
+use n0_core::{Code, Limits, Principal, Query, Rejection};
+use n0_pool::postgres::tokio_postgres::{self, Client, NoTls};
+use n0_pool::{Budget, Database, Postgres};
+use n0_testkit::Pgbouncer;
+use n0_validate::Policy;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+/// Agents cannot call `pg_sleep`, but can read a view that does.
+pub(crate) const SMALL: &str = "
+    create table items (id int primary key, name text not null);
+    insert into items select i, 'item ' || i from generate_series(1, 5000) i; analyze items;
+    create view stuck as select pg_sleep(100)::text as z;
+    create view brief as select pg_sleep(0.02)::text as z;";
+
+pub(crate) fn acme() -> Principal {
+    Principal::new("acme", "agent")
+}
+
+/// Limits under which only a cancel can stop a query on `stuck` in time.
+pub(crate) fn patient() -> Limits {
+    limits(|limits| limits.statement_timeout_ms = 60_000)
+}
+
+pub(crate) fn limits(change: impl FnOnce(&mut Limits)) -> Limits {
+    let mut limits = Limits::default();
+    change(&mut limits);
+    limits
+}
+
+pub(crate) async fn open(url: &str, budget: Budget, limits: Limits) -> Database {
+    let postgres = Postgres::connect(url, budget).await.unwrap();
+    Database::builder(postgres, Policy::new().tables(["*.*"])).limits(limits).open().await.unwrap()
+}
+
+/// The first cell of the answer.
+pub(crate) async fn cell(database: &Database, query: impl Into<Query>) -> Result<String, Rejection> {
+    Ok(database.query(&acme(), query).await?.first().get(0, 0).unwrap_or("NULL").to_owned())
+}
+
+pub(crate) async fn code(database: &Database, query: impl Into<Query>) -> Code {
+    cell(database, query).await.unwrap_err().code()
+}
+
+pub(crate) fn spawn(database: &Database, query: impl Into<Query>) -> JoinHandle<Result<String, Rejection>> {
+    let (database, query) = (database.clone(), query.into());
+    tokio::spawn(async move { cell(&database, query).await })
+}
+
+pub(crate) async fn eventually(what: &str, mut done: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !done().await {
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    timeout(Duration::from_secs(40), wait).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"));
+}
+
+/// A superuser's view of n0's backends in one database.
+pub(crate) struct Observer(pub(crate) Client);
+
+impl Observer {
+    pub(crate) async fn new(url: &str) -> Self {
+        let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
+        tokio::spawn(connection);
+        Self(client)
+    }
+
+    pub(crate) async fn count(&self, condition: &str) -> i64 {
+        self.over("count(*)", condition).await
+    }
+
+    pub(crate) async fn kill(&self, condition: &str) -> i64 {
+        self.over("count(pg_terminate_backend(pid))", condition).await
+    }
+
+    pub(crate) async fn wait_for(&self, count: i64, condition: &str) {
+        eventually(&format!("{count} backends where {condition}"), async || self.count(condition).await == count).await;
+    }
+
+    async fn over(&self, aggregate: &str, condition: &str) -> i64 {
+        let own = "application_name = 'n0' and datname = current_database() and backend_type = 'client backend'";
+        let sql = format!("select {aggregate} from pg_stat_activity where {own} and ({condition})");
+        self.0.query_one(&sql, &[]).await.unwrap().get(0)
+    }
+}
+
+pub(crate) const SLEEPING: &str = "wait_event = 'PgSleep'";
+
+/// PgBouncer before the shared server, and `url` by way of it.
+pub(crate) fn pgbouncer(url: &str) -> (Pgbouncer, String) {
+    let pooler = Pgbouncer::start(n0_testkit::postgres(), "postgres");
+    let url = pooler.url(url);
+    (pooler, url)
+}
