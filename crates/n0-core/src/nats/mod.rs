@@ -36,7 +36,7 @@ pub use settings::NatsSettings;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Notify, oneshot};
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::gateway::store::Seen;
@@ -108,6 +108,17 @@ impl NatsJobs {
             }
         });
         Ok(Self { store, _repair: AbortOnDropHandle::new(repair) })
+    }
+
+    /// Tests the settings, the credentials and JetStream, and changes nothing. A server that is down is an error.
+    pub async fn check(urls: &str, settings: &NatsSettings, jobs: &JobSettings) -> Result<(), Error> {
+        settings.validate(jobs)?;
+        let context = jetstream::new(connect::connect(urls, settings).await?);
+        match timeout(Duration::from_millis(settings.timeout_ms), context.query_account()).await {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(error)) => Err(Error::new("NATS answers, but JetStream does not", error.kind().to_string())),
+            Err(_) => Err(Error::new("cannot reach NATS", "no server answered in time")),
+        }
     }
 
     /// Does work in a task of its own, so that a caller who hangs up cannot leave it half done.

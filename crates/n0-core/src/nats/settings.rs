@@ -64,7 +64,7 @@ impl NatsSettings {
         in_range("nats.worker_jobs_per_tenant", self.worker_jobs_per_tenant as u64, 1, 10_000)?;
         if jobs.keep_ms < self.lease_ms {
             let problem = format!("must be at least `jobs.nats.lease_ms`, which is {}", self.lease_ms);
-            return Err(ConfigError::new("jobs.keep_ms", problem));
+            return Err(ConfigError::new("jobs.limits.keep_ms", problem));
         }
         Ok(())
     }

@@ -171,5 +171,5 @@ fn a_wrong_setting_names_its_key() {
     for (builder, key) in cases {
         assert_eq!(builder.build().unwrap_err().key(), key);
     }
-    assert_eq!(MemoryJobs::new(settings(|jobs| jobs.per_tenant = 0)).err().unwrap().key(), "jobs.per_tenant");
+    assert_eq!(MemoryJobs::new(settings(|jobs| jobs.per_tenant = 0)).err().unwrap().key(), "jobs.limits.per_tenant");
 }

@@ -226,6 +226,7 @@ async fn wrong_settings_name_their_key() {
     assert!(connect(&url, |nats| nats.prefix = "a.>".into()).await.unwrap_err().contains("jobs.nats.prefix"));
     assert!(connect(&url, |nats| nats.replicas = Some(9)).await.unwrap_err().contains("jobs.nats.replicas"));
     assert!(connect(&url, |nats| nats.replicas = Some(3)).await.unwrap_err().contains("jobs.nats.replicas"));
+    NatsJobs::check(&url, &nats(|_| ()), &settings(|_| ())).await.unwrap();
     let missing = Some(broker.dir.path().join("missing"));
     assert!(connect(&url, |nats| nats.credentials_file = missing).await.unwrap_err().contains("credentials_file"));
 }
