@@ -16,6 +16,7 @@
 mod host;
 mod http;
 mod install;
+mod nats;
 mod pgbouncer;
 mod postgres;
 mod process;
@@ -28,6 +29,7 @@ use std::time::{Duration, Instant};
 pub use host::{Host, Serving, example};
 pub use http::Client;
 pub use install::{cache_dir, program, python};
+pub use nats::Nats;
 pub use pgbouncer::Pgbouncer;
 pub use postgres::{Postgres, PostgresBuilder, postgres};
 pub use process::Process;
