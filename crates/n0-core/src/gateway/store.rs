@@ -109,7 +109,9 @@ impl JobSettings {
             ("total_bytes", self.total_bytes as u64, 1 << 16, MOST),
             ("bytes_per_tenant", self.bytes_per_tenant as u64, 1 << 16, MOST),
         ];
-        ranges.into_iter().try_for_each(|(key, value, least, most)| in_range(&format!("limits.{key}"), value, least, most))
+        ranges
+            .into_iter()
+            .try_for_each(|(key, value, least, most)| in_range(&format!("limits.{key}"), value, least, most))
     }
 }
 

@@ -29,6 +29,8 @@ const HEADER_BYTES: usize = 256;
 pub(super) enum Fault {
     /// NATS gave no good answer in time. The cause is for the operator.
     Down(String),
+    /// NATS will not make a stream, and asking again will not help.
+    Refused(String),
     /// A compare-and-set lost.
     Conflict,
     Full(Full),
@@ -53,7 +55,7 @@ impl From<Fault> for Rejection {
                     "The request or its reply is too large for the job queue. Shorten it.",
                 );
             }
-            Fault::Down(_) | Fault::Conflict => {
+            Fault::Down(_) | Fault::Refused(_) | Fault::Conflict => {
                 (Code::Unavailable, "The store of jobs cannot be reached. Retry in a few seconds.")
             }
             Fault::Unreadable => {
@@ -165,11 +167,15 @@ impl Link<'_> {
             let Response::Err { error } = self.ask_stream(verb, &config.name, Some(&config)).await? else {
                 return Ok(());
             };
-            let alone = error.error_code() == ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED;
-            if !alone || replicas.is_some() || config.num_replicas == 1 {
-                return Err(down(error));
+            match error.error_code() {
+                ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED if replicas.is_none() && config.num_replicas > 1 => {
+                    config.num_replicas = 1;
+                }
+                ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED | ErrorCode::STORAGE_RESOURCES_EXCEEDED => {
+                    return Err(Fault::Refused(error.to_string()));
+                }
+                _ => return Err(down(error)),
             }
-            config.num_replicas = 1;
         }
     }
 

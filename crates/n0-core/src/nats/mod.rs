@@ -27,11 +27,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_nats::connection::State;
+use async_nats::jetstream::response::Response;
 use async_nats::{Client, RequestErrorKind, jetstream};
 use async_trait::async_trait;
 use layout::{Key, Layout, Stream, decode, encode};
 use lease::{Ended, Lease};
 use link::{Fault, Find, Link, down};
+use serde::de::IgnoredAny;
 pub use settings::NatsSettings;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Notify, oneshot};
@@ -94,7 +96,8 @@ impl NatsJobs {
             tracing::warn!("NATS cannot be reached; calls that need it will fail until it can");
             store.trouble.notify_one();
         } else if let Err(fault) = store.within(SET_UP_TIME).set_up(true).await {
-            let cause = if let Fault::Down(cause) = fault { cause } else { format!("{fault:?}") };
+            let cause =
+                if let Fault::Down(cause) | Fault::Refused(cause) = fault { cause } else { format!("{fault:?}") };
             return Err(Error::new(
                 "cannot set up the streams; check that JetStream is on, and `jobs.nats.replicas`",
                 cause,
@@ -114,9 +117,9 @@ impl NatsJobs {
     pub async fn check(urls: &str, settings: &NatsSettings, jobs: &JobSettings) -> Result<(), Error> {
         settings.validate(jobs)?;
         let context = jetstream::new(connect::connect(urls, settings).await?);
-        match timeout(Duration::from_millis(settings.timeout_ms), context.query_account()).await {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(error)) => Err(Error::new("NATS answers, but JetStream does not", error.kind().to_string())),
+        match timeout(Duration::from_millis(settings.timeout_ms), context.request("INFO", &())).await {
+            Ok(Ok(Response::Ok(IgnoredAny))) => Ok(()),
+            Ok(_) => Err(Error::new("NATS answers, but JetStream does not", "turn it on for n0's account")),
             Err(_) => Err(Error::new("cannot reach NATS", "no server answered in time")),
         }
     }

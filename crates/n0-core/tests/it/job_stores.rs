@@ -5,8 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use n0_core::gateway::*;
 use n0_core::{Code, Dialect, Principal, Query};
+use n0_testkit::Nats;
 
-use crate::broker::{Broker, Replica, nats};
+use crate::replica::{Replica, nats};
 use crate::script::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +21,7 @@ struct Bench {
     gateway: Gateway,
     shop: Script,
     _replicas: Vec<Replica>,
-    _broker: Option<Broker>,
+    _broker: Option<Nats>,
 }
 
 impl Kind {
@@ -30,7 +31,7 @@ impl Kind {
             let gateway = open(shop.clone()).jobs(MemoryJobs::new(jobs).unwrap()).build().unwrap();
             return Bench { gateway, shop, _replicas: Vec::new(), _broker: None };
         }
-        let (broker, mut replicas) = (Broker::start(), Vec::new());
+        let (broker, mut replicas) = (Nats::start(), Vec::new());
         let front = (self == Self::Split).then(|| open(Connection::remote(Dialect::Postgres)));
         for builder in front.into_iter().chain([open(shop.clone())]) {
             replicas.push(Replica::with(&broker.url(), builder, nats(|_| ()), jobs.clone()).await);

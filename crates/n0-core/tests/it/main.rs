@@ -4,11 +4,11 @@
 
 mod audit;
 mod bad_calls;
-mod broker;
 mod error_codes;
 mod forged_rows;
 mod job_stores;
 mod nats_faults;
 mod nats_replicas;
+mod replica;
 mod schema_text;
 mod script;

@@ -7,12 +7,12 @@ use futures_util::future::join_all;
 use n0_core::gateway::*;
 use n0_core::nats::{NatsJobs, NatsSettings};
 use n0_core::{Code, Dialect};
-use n0_testkit::Scratch;
+use n0_testkit::{Nats, Scratch};
 use nkeys::KeyPair;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use crate::broker::{Broker, Replica, nats};
+use crate::replica::{Replica, nats};
 use crate::script::*;
 
 async fn until_it_serves(gateway: &Gateway) {
@@ -27,7 +27,7 @@ async fn until_it_serves(gateway: &Gateway) {
 
 #[tokio::test]
 async fn a_restart_loses_no_job_and_runs_none_twice() {
-    let (mut broker, shop) = (Broker::start(), Script::new("shop"));
+    let (mut broker, shop) = (Nats::start(), Script::new("shop"));
     let url = broker.url();
     let front = Replica::start(&url, open(Connection::remote(Dialect::Postgres))).await;
     let worker = async |_| {
@@ -58,19 +58,15 @@ async fn a_restart_loses_no_job_and_runs_none_twice() {
 
 #[tokio::test]
 async fn a_cluster_loses_no_job_with_any_one_node() {
-    let mut brokers = Broker::cluster();
-    let urls = brokers.each_ref().map(Broker::url).join(",");
+    let mut brokers = Nats::cluster();
+    let urls = brokers.each_ref().map(Nats::url).join(",");
     let shop = Script::new("shop");
     let front = Replica::start(&urls, open(Connection::remote(Dialect::Postgres))).await;
     let context = async_nats::jetstream::new(async_nats::connect(brokers[0].url()).await.unwrap());
     let info = context.get_stream("KV_n0_jobs").await.unwrap().cached_info().clone();
     assert_eq!(info.config.num_replicas, 3);
     let leader = info.cluster.unwrap().leader.unwrap();
-    let leads = |broker: &&mut Broker| {
-        std::fs::read_to_string(broker.dir.path().join("nats.conf"))
-            .unwrap()
-            .contains(&format!("server_name: {leader}"))
-    };
+    let leads = |broker: &&mut Nats| leader == format!("s{}", broker.port());
 
     let narrow = nats(|nats| nats.worker_jobs_per_tenant = 4);
     let _worker = Replica::with(&urls, open(shop.clone()), narrow, settings(|_| ())).await;
@@ -89,7 +85,7 @@ async fn a_cluster_loses_no_job_with_any_one_node() {
 
 #[tokio::test]
 async fn calls_fail_clearly_while_it_is_down_and_service_resumes() {
-    let (mut broker, shop) = (Broker::start(), Script::new("shop"));
+    let (mut broker, shop) = (Nats::start(), Script::new("shop"));
     let hasty = || nats(|nats| nats.timeout_ms = 2_000);
     let replica = Replica::with(&broker.url(), open(shop.clone()), hasty(), settings(|_| ())).await;
     let (id, caller) = ("j0000000000000000", acme());
@@ -119,7 +115,7 @@ async fn calls_fail_clearly_while_it_is_down_and_service_resumes() {
     broker.kill();
     refuses().await;
     let late = Replica::with(&broker.url(), open(shop.clone()), hasty(), settings(|_| ())).await;
-    std::fs::remove_dir_all(broker.dir.path().join("data")).unwrap();
+    std::fs::remove_dir_all(broker.dir().join("data")).unwrap();
     broker.revive();
     until_it_serves(&replica).await;
     until_it_serves(&late).await;
@@ -142,14 +138,14 @@ async fn connect(url: &str, change: impl FnOnce(&mut NatsSettings)) -> Result<()
 
 #[tokio::test]
 async fn passwords_and_tokens_work_and_are_never_shown() {
-    let broker = Broker::with(Scratch::new(), r#"authorization { user: n0, password: "hunter@2/#" }"#);
-    let url = |user: &str| format!("nats://{user}@127.0.0.1:{}", broker.port);
+    let broker = Nats::with(Scratch::new(), r#"authorization { user: n0, password: "hunter@2/#" }"#);
+    let url = |user: &str| format!("nats://{user}@127.0.0.1:{}", broker.port());
     connect(&url("n0:hunter@2/#"), |_| ()).await.unwrap();
     connect(&url("n0:hunter%402%2F%23"), |_| ()).await.unwrap();
     assert!(connect(&url("n0:hunter3"), |_| ()).await.unwrap_err().contains("refused the credentials"));
 
-    let broker = Broker::with(Scratch::new(), "authorization { token: hunter2 }");
-    connect(&format!("nats://hunter2@127.0.0.1:{}", broker.port), |_| ()).await.unwrap();
+    let broker = Nats::with(Scratch::new(), "authorization { token: hunter2 }");
+    connect(&format!("nats://hunter2@127.0.0.1:{}", broker.port()), |_| ()).await.unwrap();
 }
 
 #[tokio::test]
@@ -174,14 +170,13 @@ async fn a_credentials_file_works() {
         },
     });
     let config: String = config.as_object().unwrap().iter().map(|(key, value)| format!("{key}: {value:#}\n")).collect();
-    let broker = Broker::with(Scratch::new(), &config);
+    let (broker, dir) = (Nats::with(Scratch::new(), &config), Scratch::new());
     let file = |issuer| {
         let user = KeyPair::new_user();
         let token = jwt(issuer, &user, json!({"type": "user", "subs": -1, "data": -1, "payload": -1}));
         let block = |name, text| format!("-----BEGIN {name}-----\n{text}\n------END {name}------\n");
-        let path = broker
-            .dir
-            .write("user.creds", block("NATS USER JWT", token) + &block("USER NKEY SEED", user.seed().unwrap()));
+        let path =
+            dir.write("user.creds", block("NATS USER JWT", token) + &block("USER NKEY SEED", user.seed().unwrap()));
         |nats: &mut NatsSettings| nats.credentials_file = Some(path)
     };
     connect(&broker.url(), file(&account)).await.unwrap();
@@ -202,31 +197,30 @@ async fn tls_verifies_both_ends() {
     let leaf = "-CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
     let ([ca, _], [stranger, _], _, [cert, key]) =
         (make("ca", ""), make("other", ""), make("server", leaf), make("n0", leaf));
-    let broker =
-        Broker::with(dir, "tls { cert_file: server.crt, key_file: server.key, ca_file: ca.crt, verify: true }");
-    let url = format!("tls://localhost:{}", broker.port);
+    let broker = Nats::with(dir, "tls { cert_file: server.crt, key_file: server.key, ca_file: ca.crt, verify: true }");
+    let url = format!("tls://localhost:{}", broker.port());
     let with = |ca: &Option<_>| {
         let files = (ca.clone(), cert.clone(), key.clone());
         |nats: &mut NatsSettings| (nats.ca_file, nats.cert_file, nats.key_file) = files
     };
     connect(&url, with(&ca)).await.unwrap();
     assert!(connect(&url, with(&stranger)).await.unwrap_err().contains("handshake"));
-    assert!(connect(&format!("tls://127.0.0.1:{}", broker.port), with(&ca)).await.unwrap_err().contains("handshake"));
+    assert!(connect(&format!("tls://127.0.0.1:{}", broker.port()), with(&ca)).await.unwrap_err().contains("handshake"));
     assert!(connect(&url, |nats| nats.ca_file = ca.clone()).await.is_err());
     assert!(connect(&url, with(&key)).await.unwrap_err().contains("jobs.nats.ca_file"));
 
-    let plain = Broker::start();
+    let plain = Nats::start();
     assert!(connect(&plain.url(), with(&ca)).await.unwrap_err().contains("handshake"));
 }
 
 #[tokio::test]
 async fn wrong_settings_name_their_key() {
-    let broker = Broker::start();
+    let broker = Nats::start();
     let url = broker.url();
     assert!(connect(&url, |nats| nats.prefix = "a.>".into()).await.unwrap_err().contains("jobs.nats.prefix"));
     assert!(connect(&url, |nats| nats.replicas = Some(9)).await.unwrap_err().contains("jobs.nats.replicas"));
     assert!(connect(&url, |nats| nats.replicas = Some(3)).await.unwrap_err().contains("jobs.nats.replicas"));
     NatsJobs::check(&url, &nats(|_| ()), &settings(|_| ())).await.unwrap();
-    let missing = Some(broker.dir.path().join("missing"));
+    let missing = Some(broker.dir().join("missing"));
     assert!(connect(&url, |nats| nats.credentials_file = missing).await.unwrap_err().contains("credentials_file"));
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use n0_core::gateway::*;
 use n0_core::{Code, Dialect, SchemaRequest};
-use n0_testkit::Scratch;
+use n0_testkit::{Nats, Scratch};
 use tokio::time::sleep;
 
-use crate::broker::{Broker, Replica, nats};
+use crate::replica::{Replica, nats};
 use crate::script::*;
 
 fn front() -> Builder {
@@ -17,7 +17,7 @@ fn front() -> Builder {
 
 #[tokio::test]
 async fn twelve_jobs_outlive_the_replica_that_accepted_them() {
-    let (broker, doomed, heir) = (Broker::start(), Script::new("doomed"), Script::new("heir"));
+    let (broker, doomed, heir) = (Nats::start(), Script::new("doomed"), Script::new("heir"));
     let url = broker.url();
     let (first, second) = tokio::join!(Replica::start(&url, open(doomed)), Replica::start(&url, open(heir.clone())));
     heir.release();
@@ -32,7 +32,7 @@ async fn twelve_jobs_outlive_the_replica_that_accepted_them() {
 
 #[tokio::test]
 async fn a_long_query_is_not_run_twice_and_any_replica_can_cancel_it() {
-    let (broker, shop) = (Broker::start(), Script::new("shop"));
+    let (broker, shop) = (Nats::start(), Script::new("shop"));
     let (url, build) = (broker.url(), || open(shop.clone()));
     let (first, second) = (Replica::start(&url, build()).await, Replica::start(&url, build()).await);
     let front = Replica::start(&url, front()).await;
@@ -47,7 +47,7 @@ async fn a_long_query_is_not_run_twice_and_any_replica_can_cancel_it() {
 
 #[tokio::test]
 async fn a_job_that_kills_its_workers_is_given_up() {
-    let (broker, shop) = (Broker::start(), Script::new("shop"));
+    let (broker, shop) = (Nats::start(), Script::new("shop"));
     let url = broker.url();
     let worker =
         async || Replica::with(&url, open(shop.clone()), nats(|nats| nats.attempts = 2), settings(|_| ())).await;
@@ -64,7 +64,7 @@ async fn a_job_that_kills_its_workers_is_given_up() {
 
 #[tokio::test]
 async fn a_deploy_hands_jobs_over_without_waiting_for_the_lease_or_using_an_attempt() {
-    let (broker, old, new) = (Broker::start(), Script::new("old"), Script::new("new"));
+    let (broker, old, new) = (Nats::start(), Script::new("old"), Script::new("new"));
     let patient = || nats(|nats| (nats.lease_ms, nats.attempts) = (120_000, 1));
     let first = Replica::with(&broker.url(), open(old), patient(), settings(|_| ())).await;
     let id = start(&first, &acme(), "hold 3").await;
@@ -76,7 +76,7 @@ async fn a_deploy_hands_jobs_over_without_waiting_for_the_lease_or_using_an_atte
 
 #[tokio::test]
 async fn a_backlog_does_not_hold_up_another_tenant() {
-    let (broker, shop) = (Broker::start(), Script::new("shop"));
+    let (broker, shop) = (Nats::start(), Script::new("shop"));
     let front = Replica::start(&broker.url(), front()).await;
     let backlog = join_all((0..150).map(async |_| start(&front, &acme(), "hold 1").await)).await;
     let narrow = nats(|nats| nats.worker_jobs_per_tenant = 2);
@@ -92,7 +92,7 @@ async fn a_backlog_does_not_hold_up_another_tenant() {
 
 #[tokio::test]
 async fn bounds_hold_across_replicas() {
-    let broker = Broker::start();
+    let broker = Nats::start();
     let url = broker.url();
     let replica = async |_| Replica::with(&url, front(), nats(|_| ()), settings(|jobs| jobs.per_tenant = 5)).await;
     let replicas = join_all((0..4).map(replica)).await;
@@ -104,7 +104,7 @@ async fn bounds_hold_across_replicas() {
 
 #[tokio::test]
 async fn a_worker_holds_requests_to_its_own_workspaces() {
-    let (broker, shop) = (Broker::start(), Script::new("shop"));
+    let (broker, shop) = (Nats::start(), Script::new("shop"));
     let front = Replica::start(&broker.url(), front()).await;
     let request = SchemaRequest { tables: vec!["orders".into()], ..SchemaRequest::default() };
     assert_eq!(code(front.schema(&acme(), None, &request).await), Code::Unavailable);
@@ -120,7 +120,7 @@ async fn a_worker_holds_requests_to_its_own_workspaces() {
 
 #[tokio::test]
 async fn a_worker_runs_no_message_that_is_malformed_newer_or_without_a_job() {
-    let (broker, shop) = (Broker::start(), Script::new("shop"));
+    let (broker, shop) = (Nats::start(), Script::new("shop"));
     let front = Replica::start(&broker.url(), front()).await;
     let id = start(&front, &acme(), "1").await;
     let context = async_nats::jetstream::new(async_nats::connect(broker.url()).await.unwrap());
@@ -145,7 +145,7 @@ async fn a_worker_runs_no_message_that_is_malformed_newer_or_without_a_job() {
 
 #[tokio::test]
 async fn pages_larger_than_a_message_are_stored_whole() {
-    let broker = Broker::with(Scratch::new(), "max_payload: 8192");
+    let broker = Nats::with(Scratch::new(), "max_payload: 8192");
     let replica = Replica::start(&broker.url(), open(Script::new("shop"))).await;
     for count in [200, 3_000] {
         let id = replica.submit(&acme(), count.to_string()).await.unwrap().id.unwrap().to_string();
@@ -157,7 +157,7 @@ async fn pages_larger_than_a_message_are_stored_whole() {
 
 #[tokio::test]
 async fn prefixes_keep_deployments_apart_and_new_bounds_apply() {
-    let broker = Broker::start();
+    let broker = Nats::start();
     let url = broker.url();
     let replica = async |prefix: &str, bound| {
         let nats = nats(|nats| nats.prefix = prefix.into());
