@@ -11,6 +11,8 @@ pub struct CheckedQuery {
     pub(crate) columns: Vec<String>,
     pub(crate) tables: Vec<Name>,
     pub(crate) params: Vec<Param>,
+    pub(crate) param_order: Vec<usize>,
+    pub(crate) cuts: Vec<bool>,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) max_rows: Option<usize>,
     pub(crate) cell_chars: usize,
@@ -36,6 +38,12 @@ impl CheckedQuery {
         fetch::cell(text, self.cell_chars)
     }
 
+    /// Whether [`fetch_sql`](Self::fetch_sql) cuts this column's cells. If not, they come whole, and are not for
+    /// [`cell`](Self::cell). On PostgreSQL it always does.
+    pub fn cuts(&self, column: usize) -> bool {
+        self.cuts.get(column) == Some(&true)
+    }
+
     /// The names that the database gives the result columns.
     pub fn columns(&self) -> &[String] {
         &self.columns
@@ -49,6 +57,12 @@ impl CheckedQuery {
     /// The values to bind.
     pub fn params(&self) -> &[Param] {
         &self.params
+    }
+
+    /// For each placeholder in the SQL, in order, the index of its value in [`params`](Self::params). MySQL's `?` has
+    /// no number of its own.
+    pub fn param_order(&self) -> &[usize] {
+        &self.param_order
     }
 
     /// What to set, in this order and for the transaction alone, before the query runs. Its names were resolved under

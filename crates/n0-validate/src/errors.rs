@@ -6,11 +6,24 @@ use n0_core::{Code, Rejection};
 use crate::world::spell;
 use crate::{CheckedQuery, Validator};
 
+/// What a database said of a query.
+pub(crate) struct Report<'a> {
+    pub query: &'a CheckedQuery,
+    pub code: &'a str,
+    pub message: &'a str,
+    pub hint: Option<&'a str>,
+}
+
 impl Validator {
     /// The rejection for an error that the database reported while it planned or ran `query`. Never pass on an
-    /// error's detail or context: they may quote the SQL that ran.
-    pub fn database_error(&self, query: &CheckedQuery, sqlstate: &str, message: &str, hint: Option<&str>) -> Rejection {
-        let own = |text: &str| Rejection::new(Code::DatabaseError, text);
+    /// error's detail or context: they may quote the SQL that ran. `code` is PostgreSQL's SQLSTATE, or another engine's error number.
+    pub fn database_error(&self, query: &CheckedQuery, code: &str, message: &str, hint: Option<&str>) -> Rejection {
+        Rejection::new(Code::DatabaseError, (self.profile.output.error)(self, &Report { query, code, message, hint }))
+    }
+
+    pub(crate) fn postgres_error(&self, report: &Report<'_>) -> String {
+        let Report { query, code: sqlstate, message, hint } = *report;
+        let own = |text: &str| text.to_owned();
         // These would name an object that only a rule reads.
         match sqlstate {
             "42501" => return own("The database denies access to something that this query needs. Try other tables."),
@@ -94,7 +107,7 @@ impl Validator {
 }
 
 /// Takes out what the printer added to names: the built-ins' schema, and the numbers that keep aliases apart.
-fn as_typed(message: &str) -> String {
+pub(crate) fn as_typed(message: &str) -> String {
     let message = message.replace("pg_catalog.", "");
     let mut parts = message.split('~');
     let mut typed = String::from(parts.next().unwrap_or_default());

@@ -3,6 +3,7 @@
 use n0_core::{Code, ConfigError, Principal, Rejection};
 
 use crate::Native;
+use crate::profile::Profile;
 use crate::template::Template;
 
 /// Setting names and the templates of their values. The role comes last, since it may not be allowed to set the rest.
@@ -10,7 +11,14 @@ use crate::template::Template;
 pub(crate) struct Session(Vec<(String, Template)>);
 
 impl Session {
-    pub(crate) fn new(native: &Native) -> Result<Self, ConfigError> {
+    pub(crate) fn new(profile: &Profile, native: &Native) -> Result<Self, ConfigError> {
+        if !profile.output.has_settings {
+            let problem = format!(
+                "is for PostgreSQL's row-level security. On {}, give each table a `rows` filter",
+                profile.dialect
+            );
+            return Err(ConfigError::new("native", problem));
+        }
         if native.role.is_none() && native.settings.is_empty() {
             return Err(ConfigError::new(
                 "native",

@@ -1,6 +1,6 @@
 //! A query as it was typed. No name in it has been resolved, and nothing here can be printed.
 
-/// A dotted name, already case-folded.
+/// A dotted name, already case-folded if the dialect folds names.
 pub(crate) type Path = Vec<String>;
 
 #[derive(Debug, Clone)]
@@ -190,6 +190,8 @@ pub(crate) enum Shape {
     Call,
     /// A construct with its own syntax, which gives its result column this name.
     Special(&'static str),
+    /// The name of a result column, inside an expression. Only the resolver makes one.
+    Alias,
     /// A sort key and its direction.
     Sort,
     /// `ROLLUP`, `CUBE`, `GROUPING SETS`, `()` or `DISTINCT`, which only `GROUP BY` may hold.

@@ -7,6 +7,8 @@ pub(crate) struct Template {
     pub text: String,
     /// Byte offsets into the text, in order, and the claims that go there.
     holes: Vec<(usize, String)>,
+    /// For each placeholder in the text, in order, the index of its parameter.
+    pub params: Vec<usize>,
 }
 
 impl Template {

@@ -174,6 +174,7 @@ pub(crate) struct Callee {
     /// Whether this call aggregates a group, as opposed to a window.
     pub aggregate: bool,
     pub volatile: bool,
+    pub infallible: bool,
 }
 
 impl Expr {

@@ -10,7 +10,7 @@ use crate::resolve::limit;
 use crate::template::Template;
 use crate::tree::Source;
 use crate::world::{Namespace, Relation, World};
-use crate::{CheckedQuery, Policy, lookup, parse, resolve, secure, syntax};
+use crate::{CheckedQuery, Policy, lookup, parse, resolve, secure, syntax, tree};
 
 /// Checks SQL against the smaller database that a [`Policy`] leaves of a [`Catalog`]. It does no I/O, and clones are
 /// cheap.
@@ -31,11 +31,12 @@ impl Validator {
 
     /// Compiles a policy for a catalog that has changed under it. Whatever a problem touches is hidden from agents.
     pub fn lenient(dialect: Dialect, catalog: &Catalog, policy: &Policy) -> (Self, Vec<ConfigError>) {
-        let profile = Profile::of(dialect);
-        let (session, (world, problems)) = match policy.native.as_ref().map(Session::new).transpose() {
-            Ok(session) => (session.unwrap_or_default(), World::new(profile, catalog, policy)),
-            Err(problem) => (Session::default(), (World::new(profile, catalog, &Policy::new()).0, vec![problem])),
-        };
+        let profile = Profile::of(dialect, catalog);
+        let (session, (world, problems)) =
+            match policy.native.as_ref().map(|native| Session::new(profile, native)).transpose() {
+                Ok(session) => (session.unwrap_or_default(), World::new(profile, catalog, policy)),
+                Err(problem) => (Session::default(), (World::new(profile, catalog, &Policy::new()).0, vec![problem])),
+            };
         (Self { profile, world: Arc::new(world), session, limits: Limits::default() }, problems)
     }
 
@@ -64,8 +65,10 @@ impl Validator {
         check_placeholders(&facts.param_uses, &query.params)?;
         let max_rows = self.check_limit(&typed, &query.params)?;
         let is_lookup = lookup::is_lookup(&tree, &facts);
-        secure::secure(&mut tree, &mut facts);
-        let sql = Printer::print(self.profile.dialect, &facts.sources, |printer| printer.query(&tree));
+        secure::secure(self.profile, &mut tree, &mut facts);
+        let print = |tree: &tree::Query| Printer::print(self.profile, &facts.sources, |printer| printer.query(tree));
+        let mut sql = print(&tree);
+        let param_order = std::mem::take(&mut sql.params);
         let sql = sql.into_sql(self.profile.dialect, principal)?;
 
         // Ties can take a result past its own limit.
@@ -73,9 +76,9 @@ impl Validator {
         let own_limit = max_rows.map_or(Some(self.limits.page_rows), |rows| tree.with_ties.then_some(rows));
         let fetch = Fetch {
             sql: &sql,
-            fields: &tree.fields,
+            query: &tree,
+            print: &|tree| print(tree).into_sql(self.profile.dialect, principal),
             rows: own_limit.map(|rows| rows + 1),
-            limited: tree.limit.is_some(),
             cell_chars: cell_chars.min(MAX_ROW_CHARS / tree.fields.len().max(1)),
             all_text: !query.params.is_empty(),
         };
@@ -84,10 +87,12 @@ impl Validator {
         tables.sort_unstable();
         tables.dedup();
         Ok(CheckedQuery {
-            fetch_sql: fetch.print(),
+            fetch_sql: (self.profile.output.fetch)(&fetch)?,
             cell_chars: fetch.cell_chars,
             sql,
-            columns: tree.fields.iter().map(|field| field.name.to_string()).collect(),
+            columns: tree.fields.iter().map(|field| facts.title(&field.name).into()).collect(),
+            param_order,
+            cuts: (0..tree.fields.len()).map(|column| (self.profile.output.cuts)(&tree, column)).collect(),
             tables,
             params: query.params.clone(),
             settings: self.settings_without(principal, &facts.off_path)?,
@@ -138,10 +143,13 @@ impl Validator {
 
     fn print_table(&self, table: &Relation) -> Template {
         let source = Source { whole: true, used: vec![true; table.fields.len()], ..Source::default() };
-        Printer::print(self.profile.dialect, &[], |printer| printer.table(table, &source, false, None))
+        Printer::print(self.profile, &[], |printer| printer.table(table, &source, false, None))
     }
 
     fn settings_without(&self, principal: &Principal, off_path: &[String]) -> Result<Vec<(String, String)>, Rejection> {
+        if !self.profile.output.has_settings {
+            return Ok(Vec::new());
+        }
         let dialect = self.profile.dialect;
         let schemas = self.world.catalog.search_path.iter().filter(|schema| !off_path.contains(schema));
         let path = schemas.map(|schema| dialect.quote(schema)).chain(["pg_temp".into()]).collect::<Vec<_>>().join(", ");

@@ -83,8 +83,9 @@ impl Reader {
                     once(query.offset.replace(self.expr(value)?).is_none(), "OFFSET")?;
                 }
             }
-            Some(ast::LimitClause::OffsetCommaLimit { offset: _, limit: _ }) => {
-                return Err(Fault::unsupported("LIMIT a, b"));
+            Some(ast::LimitClause::OffsetCommaLimit { offset, limit }) => {
+                counts.push(self.expr(limit)?);
+                once(query.offset.replace(self.expr(offset)?).is_none(), "OFFSET")?;
             }
             None => {}
         }
@@ -111,7 +112,7 @@ impl Reader {
         let traversal = self.layout.traversals.borrow_mut().remove(&closing_paren_token.0.span.start.column);
         let traversal = traversal.map(|tokens| {
             let layout = Layout { brackets: brackets(&tokens)?, ..Layout::default() };
-            let reader = Self::new(self.profile, layout, false);
+            let reader = Self::new(self.profile, &self.text, layout, false);
             let mut parser = Parser::new(&reader).with_tokens_with_locations(tokens);
             let mut cursor = Cursor::new(&reader, &mut parser);
             let clauses = cursor.form(Shape::Clause, "@traversal", Vec::new())?;
@@ -134,7 +135,7 @@ impl Reader {
             None | Some(ast::OrderBySort::Asc) => {}
             Some(ast::OrderBySort::Desc) => parts.push(Part::Word("DESC")),
             Some(ast::OrderBySort::Using(name)) => {
-                let mut path = super::tables::path(name)?;
+                let mut path = self.path(name)?;
                 let symbol = path.pop().unwrap_or_default();
                 let schema = Some(path).filter(|path| !path.is_empty());
                 parts.extend([Part::Word("USING"), Part::Operator(Operator { schema, symbol })]);
@@ -231,13 +232,17 @@ impl Reader {
 
     fn item(&self, item: ast::SelectItem) -> Result<(Expr, Option<String>), Fault> {
         let (path, options) = match item {
-            ast::SelectItem::UnnamedExpr(expr) => return Ok((self.expr(expr)?, None)),
+            ast::SelectItem::UnnamedExpr(ticket) => {
+                let (text, expr) = (self.text_of(&ticket), self.expr(ticket)?);
+                let label = (self.profile.names.label)(&expr, text);
+                return Ok((expr, label));
+            }
             ast::SelectItem::ExprWithAlias { expr, alias } => {
-                return Ok((self.expr(expr)?, Some(super::tables::name(alias)?)));
+                return Ok((self.expr(expr)?, Some(self.name(alias)?)));
             }
             ast::SelectItem::Wildcard(options) => (Vec::new(), options),
             ast::SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
-                (super::tables::path(name)?, options)
+                (self.path(name)?, options)
             }
             ast::SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::Expr(_), _)
             | ast::SelectItem::ExprWithAliases { expr: _, aliases: _ } => {
@@ -261,7 +266,7 @@ impl Reader {
         }) = window
             && let (Ok([window]), true) = (<[_; 1]>::try_from(partition_by), order_by.is_empty())
         {
-            return Ok((super::tables::name(name)?, self.expr(window)?));
+            return Ok((self.name(name)?, self.expr(window)?));
         }
         Err(Fault::unsupported("This window"))
     }

@@ -11,6 +11,7 @@ use crate::syntax::{Expr, Operator, Part, Shape};
 pub(crate) enum Level {
     None,
     Or,
+    Xor,
     And,
     Not,
     Is,
@@ -112,6 +113,12 @@ impl Cursor<'_, '_> {
             matches!(self.text(n), "between" | "in" | "like" | "ilike")
                 || self.text(n + 1) == "to" && self.text(n) == "similar"
         };
+        let is_at = |n: isize, words: &str| (n..).zip(words.split(' ')).all(|(n, word)| self.text(n) == word);
+        let own = |n| self.reader.profile.grammar.infix.iter().find(|(words, _)| is_at(n, words));
+        match (self.text(0), own(0), own(1)) {
+            (_, Some((_, level)), _) | ("not", _, Some((_, level @ Level::Among))) => return Some(*level),
+            _ => {}
+        }
         Some(match self.text(0) {
             "" | "," | ")" | "=>" => return None,
             "or" => Level::Or,
@@ -255,7 +262,8 @@ impl Cursor<'_, '_> {
                 self.advance();
             }
         }
-        if !matches!(self.peek(0), Token::CustomBinaryOperator(_) | Token::Mul) {
+        let is_word = self.reader.profile.grammar.infix.iter().any(|(word, _)| *word == self.text(0));
+        if !is_word && !matches!(self.peek(0), Token::CustomBinaryOperator(_) | Token::Mul) {
             return Err(self.expected("an operator"));
         }
         let symbol = self.text(0).to_owned();

@@ -18,6 +18,8 @@ use crate::syntax::{Expr, Part, TypeName};
 #[derive(Debug)]
 pub(super) struct Reader {
     pub profile: &'static Profile,
+    /// The query's text, if names keep the case that they have in it.
+    pub text: Box<str>,
     pub layout: Layout,
     /// Whether `:name` is a claim.
     pub claims: bool,
@@ -33,9 +35,9 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(profile: &'static Profile, layout: Layout, claims: bool) -> Self {
+    pub(super) fn new(profile: &'static Profile, text: &str, layout: Layout, claims: bool) -> Self {
         let (height, depth, held, fault, furthest) = Default::default();
-        Self { profile, layout, claims, height, depth, held, fault, furthest }
+        Self { profile, text: text.into(), layout, claims, height, depth, held, fault, furthest }
     }
 
     pub(super) fn expr(&self, ticket: ast::Expr) -> Result<Expr, Fault> {
@@ -48,6 +50,12 @@ impl Reader {
             }
             _ => Err(Fault::unsupported("This expression")),
         }
+    }
+
+    /// What was typed for an expression, if names keep their case.
+    pub(super) fn text_of(&self, ticket: &ast::Expr) -> &str {
+        let ast::Expr::Value(ast::ValueWithSpan { value: _, span }) = ticket else { return "" };
+        self.text.get(span.start.column as usize..span.end.column as usize).unwrap_or_default()
     }
 
     pub(super) fn type_name(&self, ticket: ast::DataType) -> Result<TypeName, Fault> {
@@ -86,16 +94,19 @@ impl Reader {
     fn just_read_name(&self, parser: &Parser<'_>) -> bool {
         let token = parser.get_current_token();
         self.furthest.set(self.furthest.get().max(super::cursor::offset(token)));
-        !self.profile.dialect.is_reserved(bare(&token.token))
+        !(self.profile.grammar.is_reserved)(bare(&token.token))
     }
 }
 
 impl Dialect for Reader {
     fn parse_prefix(&self, parser: &mut Parser<'_>) -> Option<Result<ast::Expr, ParserError>> {
+        let start = parser.peek_token_ref().span.start.column;
         Some(match Cursor::new(self, parser).in_clause() {
             Ok(expr) => {
-                let ticket = Location::new(self.hold(parser, Part::Expr(expr)), 0);
-                Ok(ast::Expr::Value(ast::Value::Null.with_span(Span::new(ticket, ticket))))
+                let ticket = self.hold(parser, Part::Expr(expr));
+                let end = parser.get_current_token().span.end.column;
+                let span = Span::new(Location::new(ticket, start), Location::new(ticket, end));
+                Ok(ast::Expr::Value(ast::Value::Null.with_span(span)))
             }
             Err(fault) => {
                 self.fault.replace(Some(fault));
@@ -148,7 +159,15 @@ impl Dialect for Reader {
     }
 
     fn supports_left_associative_joins_without_parens(&self) -> bool {
-        false
+        self.profile.grammar.optional_on
+    }
+
+    fn supports_cross_join_constraint(&self) -> bool {
+        self.profile.grammar.optional_on
+    }
+
+    fn supports_limit_comma(&self) -> bool {
+        self.profile.grammar.limit_comma
     }
 
     fn supports_order_by_using_operator(&self) -> bool {
@@ -156,7 +175,7 @@ impl Dialect for Reader {
     }
 
     fn supports_string_literal_column_alias(&self, _: bool) -> bool {
-        false
+        self.profile.grammar.string_aliases
     }
 
     fn supports_string_literal_table_alias(&self, _: bool) -> bool {

@@ -5,11 +5,10 @@
 
 mod clauses;
 mod cursor;
-mod escapes;
 mod expr;
 mod fault;
 mod hooks;
-mod lexer;
+pub(crate) mod lexer;
 pub(crate) mod number;
 mod operand;
 mod statement;
@@ -23,9 +22,10 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use self::cursor::Cursor;
+pub(crate) use self::expr::Level;
 use self::fault::Fault;
 use self::hooks::Reader;
-use crate::profile::Profile;
+use crate::profile::{Case, Profile};
 use crate::syntax::{Expr, Query, TypeName};
 
 /// How deeply brackets, operators and subqueries may nest.
@@ -33,49 +33,57 @@ pub(crate) const MAX_DEPTH: usize = 150;
 
 /// Reads exactly one query.
 pub(crate) fn query(profile: &'static Profile, text: &str) -> Result<Query, Rejection> {
-    let parsed = tokenize(text).and_then(statement::only_query);
+    let parsed = tokenize(profile, text).and_then(statement::only_query);
     parsed
-        .and_then(|tokens| read(profile, tokens, false, |cursor| cursor.query()))
+        .and_then(|tokens| read(profile, text, tokens, false, |cursor| cursor.query()))
         .map_err(|f| f.explain(profile, text))
 }
 
 /// Reads a rule's expression, in which `:name` is a claim.
 pub(crate) fn rule(profile: &'static Profile, text: &str) -> Result<Expr, Rejection> {
-    let parsed = tokenize(text).and_then(|tokens| read(profile, tokens, true, |cursor| cursor.expr()));
+    let parsed = tokenize(profile, text).and_then(|tokens| read(profile, text, tokens, true, |cursor| cursor.expr()));
     parsed.map_err(|fault| fault.explain(profile, text))
 }
 
 /// Reads a type's name that a query gives as a string.
 pub(crate) fn type_name(profile: &'static Profile, text: &str) -> Option<TypeName> {
-    read(profile, tokenize(text).ok()?, false, |cursor| cursor.type_name()).ok()
+    read(profile, text, tokenize(profile, text).ok()?, false, |cursor| cursor.type_name()).ok()
 }
 
 /// Reads a dotted name from the settings. A part that is `*` comes back as `None`.
-pub(crate) fn pattern(_: &Profile, text: &str) -> Option<Vec<Option<String>>> {
-    let tokens = tokenize(text).ok()?;
+pub(crate) fn pattern(profile: &Profile, text: &str) -> Option<Vec<Option<String>>> {
+    let tokens = tokenize(profile, text).ok()?;
     let part = |part: &[TokenWithSpan]| match part {
-        [TokenWithSpan { token: Token::Word(word), .. }] => Some(Some(word.value.clone())),
+        [TokenWithSpan { token: Token::Word(word), span }] => {
+            Some(Some(lexer::as_typed(spellings(profile, text), word.value.clone(), *span)))
+        }
         [TokenWithSpan { token: Token::Mul, .. }] => Some(None),
         _ => None,
     };
     tokens.split(|token| token.token == Token::Period).map(part).collect()
 }
 
-fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>, Fault> {
+/// The text from which unquoted names take their case, which is none if the dialect folds them.
+fn spellings<'a>(profile: &Profile, text: &'a str) -> &'a str {
+    if profile.names.case == Case::Folded { "" } else { text }
+}
+
+fn tokenize(profile: &Profile, text: &str) -> Result<Vec<TokenWithSpan>, Fault> {
     match text.find('\0') {
         Some(at) => Err(Fault::syntax(at, "SQL cannot hold a NUL character")),
-        None => lexer::tokenize(text),
+        None => lexer::tokenize(&profile.grammar.lexicon, text),
     }
 }
 
 fn read<T>(
     profile: &'static Profile,
+    text: &str,
     tokens: Vec<TokenWithSpan>,
     claims: bool,
     whole: impl FnOnce(&mut Cursor<'_, '_>) -> Result<T, Fault>,
 ) -> Result<T, Fault> {
     let (tokens, layout) = tokens::prepare(profile, tokens)?;
-    let reader = Reader::new(profile, layout, claims);
+    let reader = Reader::new(profile, spellings(profile, text), layout, claims);
     let mut parser = Parser::new(&reader).with_recursion_limit(MAX_DEPTH).with_tokens_with_locations(tokens);
     let mut cursor = Cursor::new(&reader, &mut parser);
     let value = whole(&mut cursor)?;

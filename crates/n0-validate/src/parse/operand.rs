@@ -82,28 +82,29 @@ impl Cursor<'_, '_> {
     fn word(&mut self) -> Result<Expr, Fault> {
         let calls = self.text(1) == "(";
         let keyword = |word| vec![Part::Word(word)];
+        let reserved = (self.reader.profile.grammar.is_reserved)(self.text(0));
         let (shape, synopsis, word) = match self.text(0) {
             "not" => {
                 self.advance();
                 return Ok(Expr::Form(Shape::Not, vec![Part::Word("NOT"), Part::Expr(self.above(Level::Not)?)]));
             }
-            "array" if !calls => {
+            "array" if reserved && !calls => {
                 self.advance();
                 return self.array(keyword("ARRAY"));
             }
-            "array" => (Shape::Special("array"), "@subquery", "ARRAY"),
+            "array" if reserved => (Shape::Special("array"), "@subquery", "ARRAY"),
             "case" => (Shape::Case, "@case", "CASE"),
-            "cast" => (Shape::Cast, "@cast_as", "CAST"),
+            "cast" if reserved || calls => (Shape::Cast, "@cast_as", "CAST"),
             "exists" if calls => (Shape::Exists, "@subquery", "EXISTS"),
             "row" if calls => (Shape::Row, "@row", "ROW"),
-            // With commas these two are ordinary calls, whose names have to be resolved.
-            "substring" | "overlay" if self.bracket(1).holds_comma => return self.named(),
+            // With commas these are ordinary calls, whose names have to be resolved.
+            "substring" | "overlay" | "interval" if self.bracket(1).holds_comma => return self.named(),
             text => {
-                let reserved = self.reader.profile.dialect.is_reserved(text);
                 return match self.reader.profile.synopses.find(text).filter(|_| calls || reserved) {
                     Some(name) => self.form(Shape::Special(name), name, Vec::new()),
                     None if reserved && !(calls && (self.reader.profile.is_reserved_function)(text)) => {
-                        Err(self.expected("an expression. If this is a name, put it in double quotes"))
+                        let quoted = self.reader.profile.dialect.quote(text);
+                        Err(self.expected(&format!("an expression. If this is a name, write {quoted}")))
                     }
                     None => self.named(),
                 };
@@ -120,7 +121,9 @@ impl Cursor<'_, '_> {
         }
         let quoted = bare(self.peek(0)).is_empty();
         let path = self.path()?;
-        if let Some(text) = self.string() {
+        if !self.reader.profile.grammar.string_aliases
+            && let Some(text) = self.string()
+        {
             let name = TypeName { path, ..TypeName::default() };
             return Ok(Expr::Form(Shape::Cast, vec![Part::Type(name), Part::Expr(Expr::Literal(Literal::Text(text)))]));
         }

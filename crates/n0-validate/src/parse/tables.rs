@@ -22,10 +22,10 @@ impl Reader {
         };
         absent(at.is_none(), "AT")?;
         let column = |ast::TableAliasColumnDef { name: column, data_type }| {
-            Ok((name(column)?, data_type.map(|ticket| self.type_name(ticket)).transpose()?))
+            Ok((self.name(column)?, data_type.map(|ticket| self.type_name(ticket)).transpose()?))
         };
         let columns = columns.into_iter().map(column).collect::<Result<_, Fault>>()?;
-        Ok(Alias { name: Some(name(alias)?).filter(|name| !name.is_empty()), columns })
+        Ok(Alias { name: Some(self.name(alias)?).filter(|name| !name.is_empty()), columns })
     }
 
     fn join(&self, ast::Join { relation, global, join_operator }: ast::Join) -> Result<Join, Fault> {
@@ -36,21 +36,25 @@ impl Reader {
             Op::CrossJoin(ast::JoinConstraint::None) => {
                 return Ok(Join { kind: JoinKind::Inner, factor, condition: Condition::Cross });
             }
-            Op::Join(on) | Op::Inner(on) => (JoinKind::Inner, on),
+            Op::Join(on) | Op::Inner(on) | Op::CrossJoin(on) => (JoinKind::Inner, on),
             Op::Left(on) | Op::LeftOuter(on) => (JoinKind::Left, on),
             Op::Right(on) | Op::RightOuter(on) => (JoinKind::Right, on),
             Op::FullOuter(on) => (JoinKind::Full, on),
             _ => return Err(Fault::unsupported("This kind of join")),
         };
         let columns = |names: Vec<ast::ObjectName>| {
-            let column = |name| <[_; 1]>::try_from(path(name)?).or(Err(Fault::unsupported("A dotted name in USING")));
+            let column =
+                |name| <[_; 1]>::try_from(self.path(name)?).or(Err(Fault::unsupported("A dotted name in USING")));
             names.into_iter().map(|name| column(name).map(|[name]| name)).collect::<Result<_, _>>()
         };
         let condition = match constraint {
             ast::JoinConstraint::On(condition) => Condition::On(self.expr(condition)?),
             ast::JoinConstraint::Using(names) => Condition::Using(columns(names)?, None),
-            ast::JoinConstraint::UsingAlias(names, alias) => Condition::Using(columns(names)?, Some(name(alias)?)),
+            ast::JoinConstraint::UsingAlias(names, alias) => Condition::Using(columns(names)?, Some(self.name(alias)?)),
             ast::JoinConstraint::Natural => Condition::Natural,
+            ast::JoinConstraint::None if kind == JoinKind::Inner && self.profile.grammar.optional_on => {
+                Condition::Cross
+            }
             ast::JoinConstraint::None => {
                 return Err(Fault::new(
                     Code::SyntaxError,
@@ -87,7 +91,7 @@ impl Reader {
                         absent(!with_ordinality, "WITH ORDINALITY on a table")?;
                         let only = matches!(inheritance, Some(ast::TableInheritance::Only { parenthesized: _ }));
                         FactorKind::Table {
-                            path: path(name)?,
+                            path: self.path(name)?,
                             only,
                             sample: sample.map(|s| self.sample(s)).transpose()?,
                         }
@@ -114,11 +118,13 @@ impl Reader {
     fn call(&self, name: ast::ObjectName, arguments: Vec<ast::FunctionArg>) -> Result<Expr, Fault> {
         let argument = |argument| match argument {
             ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(expr)) => self.expr(expr),
-            ast::FunctionArg::Unnamed(ast::FunctionArgExpr::QualifiedWildcard(name)) => Ok(Expr::Star(path(name)?)),
+            ast::FunctionArg::Unnamed(ast::FunctionArgExpr::QualifiedWildcard(name)) => {
+                Ok(Expr::Star(self.path(name)?))
+            }
             _ => Err(Fault::unsupported("This argument")),
         };
         let mut arguments = arguments.into_iter().map(argument).collect::<Result<Vec<_>, _>>()?;
-        let (shape, head, inside) = match (path(name)?, arguments.as_mut_slice()) {
+        let (shape, head, inside) = match (self.path(name)?, arguments.as_mut_slice()) {
             // The hook has read all that is between the brackets.
             (_, [Expr::Form(shape @ Shape::Special("json_table" | "xmltable"), parts)]) => {
                 (*shape, parts.remove(0), parts)
@@ -157,20 +163,22 @@ impl Reader {
         }
         Ok(Expr::Form(Shape::Clause, parts))
     }
-}
 
-pub(super) fn path(ast::ObjectName(parts): ast::ObjectName) -> Result<Path, Fault> {
-    let part = |part| match part {
-        ast::ObjectNamePart::Identifier(ident) => name(ident),
-        ast::ObjectNamePart::Function(_) => Err(Fault::unsupported("A computed name")),
-    };
-    parts.into_iter().map(part).collect()
-}
+    pub(super) fn path(&self, ast::ObjectName(parts): ast::ObjectName) -> Result<Path, Fault> {
+        let part = |part| match part {
+            ast::ObjectNamePart::Identifier(ident) => self.name(ident),
+            ast::ObjectNamePart::Function(_) => Err(Fault::unsupported("A computed name")),
+        };
+        parts.into_iter().map(part).collect()
+    }
 
-/// sqlparser takes a string for a name, and the database does not.
-pub(super) fn name(ast::Ident { value, quote_style, span }: ast::Ident) -> Result<String, Fault> {
-    match quote_style {
-        Some('\'') => Err(Fault::syntax(span.start.column as usize, "A name goes in double quotes, not single quotes")),
-        _ => Ok(value),
+    /// sqlparser takes a string for a name, and most databases do not.
+    pub(super) fn name(&self, ast::Ident { value, quote_style, span }: ast::Ident) -> Result<String, Fault> {
+        match quote_style {
+            Some('\'') if !self.profile.grammar.string_aliases => {
+                Err(Fault::syntax(span.start.column as usize, "A name goes in double quotes, not single quotes"))
+            }
+            _ => Ok(super::lexer::as_typed(&self.text, value, span)),
+        }
     }
 }

@@ -12,7 +12,10 @@ impl Printer<'_> {
             Kind::Row(source, None) => self.row(*source),
             Kind::Row(source, Some(names)) => self.renamed_row(*source, names),
             Kind::Literal(literal) => self.literal(literal),
-            Kind::Param(number) => self.word(&format!("${number}")),
+            Kind::Param(number) => {
+                self.out.params.push(*number - 1);
+                self.word(&(self.profile.output.placeholder)(*number));
+            }
             Kind::Claim(name) => {
                 self.space();
                 self.out.push_claim(name);
@@ -49,10 +52,12 @@ impl Printer<'_> {
     }
 
     fn pieces(&mut self, pieces: &[Piece]) {
-        let mut previous = None;
-        for piece in pieces {
-            match (previous, piece) {
-                (Some(&Piece::Function(_)), Piece::Word(bracket @ "(")) => self.out.text.push_str(bracket),
+        for (index, piece) in pieces.iter().enumerate() {
+            match (index, piece) {
+                // After a space, MySQL would take `CAST` or `count` for the name of a stored function.
+                (1, Piece::Word(bracket @ "(")) if matches!(pieces[0], Piece::Function(_) | Piece::Word(_)) => {
+                    self.out.text.push_str(bracket);
+                }
                 (_, Piece::Word(word)) => self.word(word),
                 (_, Piece::Label(label)) => self.name(label),
                 (_, Piece::Symbol(sql)) => self.word(sql),
@@ -60,7 +65,6 @@ impl Printer<'_> {
                 (_, Piece::Expr(expr)) => self.expr(expr),
                 (_, Piece::Query(query)) => self.query(query),
             }
-            previous = Some(piece);
         }
     }
 

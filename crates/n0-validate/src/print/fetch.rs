@@ -2,26 +2,30 @@
 
 use std::fmt::Write;
 
+use n0_core::Rejection;
+
+use crate::tree::Query;
 use crate::ty::{Class, Field};
 
 /// Parts a cut cell's start from its full length.
-const MARK: char = '#';
+pub(crate) const MARK: char = '#';
 
 pub(crate) struct Fetch<'a> {
     pub sql: &'a str,
-    pub fields: &'a [Field],
+    pub query: &'a Query,
+    /// Prints a changed copy of `query`. Its placeholders must stay in their order.
+    pub print: &'a dyn Fn(&Query) -> Result<String, Rejection>,
     /// The `LIMIT` that n0 adds.
     pub rows: Option<usize>,
-    /// Whether the query has a `LIMIT` or `FETCH` clause already.
-    pub limited: bool,
     pub cell_chars: usize,
     /// Whether every column has to be `text`, because the reply will be in the binary format.
     pub all_text: bool,
 }
 
 impl Fetch<'_> {
-    pub(crate) fn print(&self) -> String {
-        let Self { sql, fields, rows, limited, cell_chars, all_text } = *self;
+    pub(crate) fn postgres(&self) -> String {
+        let Self { sql, query, print: _, rows, cell_chars, all_text } = *self;
+        let (fields, limited) = (&query.fields, query.limit.is_some());
         let is_short =
             |field: &Field| cell_chars >= Class::SHORT_CHARS && field.ty.class().is_some_and(Class::is_short);
         let inner = match rows {

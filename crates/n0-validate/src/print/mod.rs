@@ -7,18 +7,20 @@ mod table;
 use n0_core::Dialect;
 
 pub(crate) use self::table::ROW_ALIAS;
+use crate::profile::Profile;
 use crate::template::Template;
 use crate::tree::{Body, Cte, Expr, Query, Select, Source};
 
 pub(crate) struct Printer<'a> {
+    profile: &'static Profile,
     dialect: Dialect,
     sources: &'a [Source],
     out: Template,
 }
 
 impl<'a> Printer<'a> {
-    pub(crate) fn print(dialect: Dialect, sources: &'a [Source], write: impl FnOnce(&mut Self)) -> Template {
-        let mut printer = Self { dialect, sources, out: Template::default() };
+    pub(crate) fn print(profile: &'static Profile, sources: &'a [Source], write: impl FnOnce(&mut Self)) -> Template {
+        let mut printer = Self { profile, dialect: profile.dialect, sources, out: Template::default() };
         printer.out.text.reserve(512);
         write(&mut printer);
         printer.out
@@ -29,12 +31,13 @@ impl<'a> Printer<'a> {
         self.clause(if *recursive { "WITH RECURSIVE" } else { "WITH" }, with, Self::cte);
         crate::with_stack(|| self.body(body));
         self.clause("ORDER BY", order, Self::expr);
-        self.clause("OFFSET", offset, Self::expr);
         if *with_ties {
+            self.clause("OFFSET", offset, Self::expr);
             self.clause("FETCH FIRST", limit, Self::expr);
             self.word("ROWS WITH TIES");
         } else {
             self.clause("LIMIT", limit, Self::expr);
+            self.clause("OFFSET", offset, Self::expr);
         }
     }
 

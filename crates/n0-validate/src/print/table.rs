@@ -49,7 +49,10 @@ impl Printer<'_> {
         let used = table.fields.iter().zip(&rule.masks).zip(&source.used).filter(|(_, used)| source.whole || **used);
         let columns = used.map(|((field, mask), _)| (mask.as_ref(), "", Cow::from(&*field.name)));
         let witness = source.witness.then(|| (rule.filter.as_ref(), "IS TRUE", witness(source)));
-        self.list(columns.chain(witness), |printer, (expression, test, name)| {
+        let mut columns = columns.chain(witness).peekable();
+        // Only PostgreSQL has rows of no columns.
+        self.word(if columns.peek().is_none() && !source.whole { "1" } else { "" });
+        self.list(columns, |printer, (expression, test, name)| {
             if let Some(expression) = expression {
                 printer.template(expression);
                 printer.word(test);
@@ -75,11 +78,11 @@ impl Printer<'_> {
         if !source.fenced {
             return self.content(source, content, renamed);
         }
-        // PostgreSQL neither merges a subquery that has an OFFSET into its parent, nor moves predicates into it.
         self.word("(SELECT * FROM");
         self.content(source, content, renamed);
         self.filter(&source.pushed);
-        self.word("OFFSET 0)");
+        self.word(self.profile.output.fence);
+        self.word(")");
         self.alias(&source.alias);
     }
 

@@ -1,21 +1,32 @@
 //! What differs between dialects, mostly as data.
 
+mod mysql;
 mod postgres;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use n0_core::{Code, Dialect};
+use n0_core::{Catalog, Code, Dialect, Rejection};
 use sqlparser::keywords::Keyword;
 
+use crate::errors::Report;
+use crate::parse::Level;
+use crate::parse::lexer::Lexicon;
 use crate::parse::synopsis::Synopses;
+use crate::print::fetch::Fetch;
 use crate::ty::Class;
+use crate::{Validator, syntax, tree};
 
 /// Advice for a syntax error, given the text before and after it.
 type SyntaxHabit = fn(&str, &str) -> Option<(Code, &'static str)>;
 
 pub(crate) struct Profile {
     pub dialect: Dialect,
+    pub grammar: Grammar,
+    pub names: Names,
+    pub guards: Guards,
+    pub output: Output,
     /// The keyword that sqlparser needs to see for a word. All other words are names to it.
     pub keyword: fn(&str) -> Keyword,
     /// Whether a reserved word may still name a function.
@@ -28,30 +39,108 @@ pub(crate) struct Profile {
     pub system_schema: &'static str,
     pub is_system_schema: fn(&str) -> bool,
     pub functions: HashMap<&'static str, Builtin>,
+    /// A built-in that is called with no schema, and how to print its name. Other names go to the catalog's routines.
+    pub bare_function: fn(&Self, &str) -> Option<(String, Builtin)>,
     pub operators: HashSet<&'static str>,
     pub types: HashMap<&'static str, Class>,
+    /// The class of a built-in type, spelt as a catalog spells it.
+    pub class: fn(&Self, &str) -> Option<Class>,
     pub syntax_habit: SyntaxHabit,
     /// Advice for a function, operator or type of another dialect.
     pub name_habit: fn(&str) -> Option<&'static str>,
 }
 
+/// The choices that the parser makes by dialect.
+pub(crate) struct Grammar {
+    pub lexicon: Lexicon,
+    /// Whether a word without quotes cannot be a name.
+    pub is_reserved: fn(&str) -> bool,
+    /// Operators beyond the standard's, or at another level. At [`Level::Among`], the synopsis `@like` reads them.
+    pub infix: &'static [(&'static str, Level)],
+    /// Whether there is `LIMIT skip, count`.
+    pub limit_comma: bool,
+    /// Whether `JOIN` and `CROSS JOIN` are one, each with or without `ON`.
+    pub optional_on: bool,
+    /// Whether a string may be an alias.
+    pub string_aliases: bool,
+}
+
+/// What names mean.
+pub(crate) struct Names {
+    pub case: Case,
+    /// The name of a result column with no alias, given its expression and, unless names are folded, its text. With
+    /// `None` it is named as PostgreSQL names it.
+    pub label: fn(&syntax::Expr, &str) -> Option<String>,
+    /// Whether the database takes this as a subquery's column name. Any other is printed under a stand-in.
+    pub is_printable: fn(&str) -> bool,
+    /// Whether expressions in `GROUP BY`, `HAVING` and `ORDER BY` see the result columns' names.
+    pub aliases_in_expressions: bool,
+    /// Whether a table's name is also a value.
+    pub whole_rows: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Case {
+    /// An unquoted name is read in lower case. Names match exactly.
+    Folded,
+    /// A name keeps its case, and matches in any.
+    Ignored,
+}
+
+/// How a caller's expressions are kept away from hidden rows.
+#[derive(Clone, Copy)]
+pub(crate) enum Guards {
+    /// A `CASE` around each predicate that may fail.
+    Witnesses,
+    /// Filtered tables are computed apart, with the predicates that cannot fail repeated inside.
+    Fences {
+        /// Whether a construct cannot fail, given that its operands do not.
+        cannot_fail: fn(&tree::Expr) -> bool,
+        /// Whether they are so even in a query where nothing that may fail comes near a scan.
+        always: bool,
+    },
+}
+
+/// What goes to the database, and what comes back.
+pub(crate) struct Output {
+    /// The clause that keeps the planner from merging a subquery into its parent, or moving predicates into it.
+    pub fence: &'static str,
+    /// Spells the placeholder of this number.
+    pub placeholder: fn(usize) -> String,
+    /// Prints the query with its rows limited and its cells cut.
+    pub fetch: fn(&Fetch<'_>) -> Result<String, Rejection>,
+    /// Whether that query cuts the cells of this column.
+    pub cuts: fn(&tree::Query, usize) -> bool,
+    /// Whether a transaction has a search path, a role and custom settings.
+    pub has_settings: bool,
+    /// Words a database's error for the caller.
+    pub error: fn(&Validator, &Report<'_>) -> String,
+}
+
 impl Profile {
-    pub(crate) fn of(dialect: Dialect) -> &'static Self {
+    pub(crate) fn of(dialect: Dialect, catalog: &Catalog) -> &'static Self {
         match dialect {
+            Dialect::MySql if catalog.server.starts_with("MariaDB") => &mysql::MARIADB,
+            Dialect::MySql => &mysql::MYSQL,
             Dialect::Postgres => &postgres::PROFILE,
         }
     }
 
-    /// The class of a built-in type, spelt as a catalog spells it.
     pub(crate) fn class(&self, spelling: &str) -> Option<Class> {
-        let (name, modifiers) = spelling.split_once('(').unwrap_or((spelling, ""));
-        let keyword = self.keyword_types.iter().find(|(words, _)| words.eq_ignore_ascii_case(name));
-        let name = match name.split(' ').next()? {
-            "timestamp" if spelling.ends_with("with time zone") => "timestamptz",
-            first => keyword.map_or(first, |(_, name)| name),
-        };
-        let digits = modifiers.split([',', ')']).next().and_then(|digits| digits.parse().ok());
-        Some(self.types.get(name)?.with_digits(digits))
+        (self.class)(self, spelling)
+    }
+
+    /// What all spellings of one name have in common.
+    pub(crate) fn key<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        if self.names.case == Case::Ignored { name.to_lowercase().into() } else { name.into() }
+    }
+
+    /// Whether two spellings are one name.
+    pub(crate) fn same(&self, a: &str, b: &str) -> bool {
+        match self.names.case {
+            Case::Ignored if a.is_ascii() && b.is_ascii() => a.eq_ignore_ascii_case(b),
+            _ => self.key(a) == self.key(b),
+        }
     }
 }
 
@@ -61,12 +150,22 @@ impl fmt::Debug for Profile {
     }
 }
 
+/// For a syntax habit: the three words before a place, nearest first, and the word after it, in lower case.
+fn words_around(before: &str, after: &str) -> ([String; 3], String) {
+    let is_break = |c: char| !c.is_alphanumeric() && c != '_';
+    let mut words = before.rsplit(is_break).filter(|word| !word.is_empty()).map(str::to_ascii_lowercase);
+    let behind = std::array::from_fn(|_| words.next().unwrap_or_default());
+    (behind, after.split(is_break).next().unwrap_or_default().to_ascii_lowercase())
+}
+
 /// A built-in function that agents may call.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Builtin {
     pub aggregate: bool,
     /// Whether two calls with the same arguments may differ.
     pub volatile: bool,
+    /// Whether no value of its arguments makes it fail.
+    pub infallible: bool,
     /// Whether it may give a parameter the type of an object's id.
     pub takes_ids: bool,
     pub returns: Returns,

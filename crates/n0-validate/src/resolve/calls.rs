@@ -12,6 +12,7 @@ use crate::tree::{Callee, Expr, Kind, Piece};
 use crate::ty::{Class, Ty};
 use crate::walk::Reads;
 use crate::world::qualified;
+use crate::world::routines::Found;
 
 impl Resolver<'_> {
     pub(super) fn call(&mut self, parts: &[Part]) -> Resolved<Expr> {
@@ -28,11 +29,20 @@ impl Resolver<'_> {
             .take_while(|part| !matches!(part, Part::Word(")")));
         let arguments = arguments + ordered.filter(|part| matches!(part, Part::Expr(_))).count();
         let names = self.names;
-        let found = names.routines().function(schema, name, arguments).ok_or_else(|| self.no_function(path))?;
-        let builtin = self.profile.functions.get(name).filter(|_| found.own.is_none()).copied().unwrap_or_default();
-        let dialect = self.profile.dialect;
+        let (found, sql, builtin) = match (self.profile.bare_function)(self.profile, name).filter(|_| schema.is_none())
+        {
+            Some((sql, builtin)) => (Found { schema: None, own: None, drops_overloads: false }, sql, builtin),
+            None => {
+                let found = names.routines().function(schema, name, arguments).ok_or_else(|| self.no_function(path))?;
+                let builtin = self.profile.functions.get(name).filter(|_| found.own.is_none()).copied();
+                let in_schema = |schema| qualified(self.profile.dialect, schema, name);
+                let sql = found.schema.map_or_else(|| format!("\"{name}\""), in_schema);
+                (found, sql, builtin.unwrap_or_default())
+            }
+        };
         let callee = Callee {
-            sql: found.schema.map_or_else(|| format!("\"{name}\""), |schema| qualified(dialect, schema, name)),
+            sql,
+            infallible: builtin.infallible,
             aggregate: !has("OVER") && found.own.map_or(builtin.aggregate, |own| own.aggregate),
             volatile: found.own.map_or(builtin.volatile, |own| !own.pure && !names.routines().for_host),
         };
@@ -212,7 +222,7 @@ impl Resolver<'_> {
             .map_or_else(|| (qualified(dialect, &schema, bare), ""), |(before, after)| (before.into(), after));
         for (index, modifier) in name.modifiers.iter().enumerate() {
             sql.push(if index == 0 { '(' } else { ',' });
-            sql.push_str(&Printer::print(dialect, &[], |printer| printer.literal(modifier)).text);
+            sql.push_str(&Printer::print(self.profile, &[], |printer| printer.literal(modifier)).text);
         }
         sql.push_str(if name.modifiers.is_empty() { "" } else { ")" });
         sql.push_str(if after.is_empty() { "" } else { " " });

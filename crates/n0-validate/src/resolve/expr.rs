@@ -88,6 +88,14 @@ impl Resolver<'_> {
             self.refuse_namesake(name)?;
         }
         let form = Expr::form(shape, self.pieces(parts)?);
+        // Relevance is computed from the words of all rows.
+        let is_filtered = |id: &usize| self.facts.sources[*id].protected;
+        if shape == Shape::Special("match") && crate::walk::Reads::of(&form).columns.iter().any(is_filtered) {
+            return Err(Rejection::new(
+                Code::Unsupported,
+                "MATCH is not available on this table. Write LIKE or REGEXP.",
+            ));
+        }
         let first = || form.operands().next().map(|operand| operand.ty.clone()).unwrap_or_default();
         let result =
             || form.query().and_then(|query| query.fields.first()).map(|field| field.ty.clone()).unwrap_or_default();

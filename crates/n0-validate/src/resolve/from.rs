@@ -70,7 +70,7 @@ impl Resolver<'_> {
 
     fn table(&mut self, path: &[String], only: bool, sample: Option<&syntax::Expr>, alias: &Alias) -> Resolved<Factor> {
         let found = match path {
-            [name] if sample.is_none() && self.ctes.iter().any(|cte| cte.name == *name) => {
+            [name] if sample.is_none() && self.ctes.iter().any(|cte| self.profile.same(&cte.name, name)) => {
                 return self.cte(name, alias);
             }
             [name] => self.names.relation(None, name),
@@ -95,9 +95,9 @@ impl Resolver<'_> {
     }
 
     fn cte(&mut self, name: &String, alias: &Alias) -> Resolved<Factor> {
-        let entry = self.ctes.iter().rev().find(|cte| cte.name == *name);
-        let Some((fields, protected, volatile)) =
-            entry.and_then(|cte| Some((cte.fields.clone()?, cte.protected, cte.volatile)))
+        let entry = self.ctes.iter().rev().find(|cte| self.profile.same(&cte.name, name));
+        let Some((declared, fields, protected, volatile)) =
+            entry.and_then(|cte| Some((cte.name.clone(), cte.fields.clone()?, cte.protected, cte.volatile)))
         else {
             let message = format!(
                 "`{name}` is read before it is defined. Put it earlier in WITH RECURSIVE; if it reads itself, start it with a \
@@ -107,7 +107,7 @@ impl Resolver<'_> {
         };
         let (id, renamed) = self.bind_aliased(Some(alias.name.as_ref().unwrap_or(name)), alias, &fields, protected)?;
         self.facts.sources[id].volatile = volatile;
-        Ok(Factor::Source { id, content: Content::Cte(name.clone()), renamed })
+        Ok(Factor::Source { id, content: Content::Cte(declared), renamed })
     }
 
     /// An alias on a join hides the tables inside it.

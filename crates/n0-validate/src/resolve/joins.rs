@@ -42,8 +42,12 @@ impl Resolver<'_> {
         let mut left = self.frame().slots.split_off(start);
         self.count(left.len() + right.len())?;
         let shared = || {
-            let on_right: std::collections::HashSet<_> = right.iter().map(|slot| &slot.name).collect();
-            left.iter().filter(|slot| on_right.contains(&slot.name)).map(|slot| slot.name.to_string()).collect()
+            let on_right: std::collections::HashSet<_> =
+                right.iter().map(|slot| self.profile.key(&slot.name)).collect();
+            left.iter()
+                .filter(|slot| on_right.contains(&self.profile.key(&slot.name)))
+                .map(|slot| slot.name.to_string())
+                .collect()
         };
         let (mut merged, mut pieces) = (Vec::new(), Vec::new());
         for name in names.cloned().unwrap_or_else(shared) {
@@ -71,7 +75,7 @@ impl Resolver<'_> {
 
     fn take(&mut self, slots: &mut Vec<Slot>, name: &str, side: &str) -> Resolved<Slot> {
         self.only(slots, name)?;
-        let Some(at) = slots.iter().position(|slot| *slot.name == *name) else {
+        let Some(at) = slots.iter().position(|slot| self.profile.same(&slot.name, name)) else {
             let message =
                 format!("USING needs `{name}` once on each side, and the {side} side has none. Join with ON instead.");
             return Err(Rejection::new(Code::UnknownColumn, message));

@@ -43,6 +43,15 @@ pub(crate) struct Facts {
     pub user_types: Vec<Arc<Name>>,
     /// Schemas that must be off the search path, since they have an operator that agents may not reach.
     pub off_path: Vec<String>,
+    /// The stand-ins for result columns' names that the database would not take, and those names.
+    titles: Vec<(Arc<str>, Arc<str>)>,
+}
+
+impl Facts {
+    /// What the caller calls a result column.
+    pub(crate) fn title<'a>(&'a self, name: &'a str) -> &'a str {
+        self.titles.iter().find(|(stand_in, _)| **stand_in == *name).map_or(name, |(_, title)| title)
+    }
 }
 
 struct Resolver<'a> {

@@ -81,7 +81,7 @@ impl Resolver<'_> {
         }
         let mut resolved = Vec::<Cte>::with_capacity(query.with.len());
         for (cte, at) in query.with.iter().zip(outer..) {
-            if resolved.iter().any(|earlier| earlier.name == cte.name) {
+            if resolved.iter().any(|earlier| self.profile.same(&earlier.name, &cte.name)) {
                 return Err(Rejection::new(
                     Code::AmbiguousName,
                     format!("WITH names `{}` twice. Rename one.", cte.name),

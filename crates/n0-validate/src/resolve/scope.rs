@@ -8,8 +8,8 @@ use n0_core::{Code, Name, Rejection};
 
 use super::{Resolved, Resolver};
 use crate::print::ROW_ALIAS;
-use crate::syntax::Alias;
-use crate::tree::{Expr, Kind, Source, SourceId};
+use crate::syntax::{Alias, Shape};
+use crate::tree::{Expr, Kind, Piece, Source, SourceId};
 use crate::ty::{Field, Ty};
 
 /// The names that one select's `FROM` brings in.
@@ -24,8 +24,20 @@ pub(super) struct Frame {
     pub sources: Vec<SourceId>,
     /// Whether an aggregate belongs to this select.
     pub aggregated: bool,
-    /// The aliases of its result columns, for hints.
+    /// The aliases of its result columns.
     pub labels: Vec<String>,
+    pub aliases: Aliases,
+}
+
+/// Whether a bare name inside an expression may mean a result column.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Aliases {
+    #[default]
+    Hidden,
+    /// If no table has such a column.
+    Last,
+    /// Even if one has. The name is printed bare, and the database chooses as it would have in the caller's text.
+    First,
 }
 
 #[derive(Debug)]
@@ -135,13 +147,17 @@ impl Resolver<'_> {
     /// A column, or a whole row.
     pub(super) fn name(&mut self, path: &[String], quoted: bool) -> Resolved<Expr> {
         let value = match path {
-            [name] => {
-                match self.frames.iter().rev().find_map(|frame| self.only(frame.visible_slots(), name).transpose()) {
-                    Some(slot) => slot?.value.clone(),
-                    None if self.find_binding(path)?.is_some() => return self.whole_row(path),
-                    None => return Err(self.no_column(None, name, quoted)),
+            [name] => match self.frames.iter().rev().find_map(|frame| self.bare_name(frame, name).transpose()) {
+                Some(values) => {
+                    let (value, rivals) = values?;
+                    rivals.iter().for_each(|rival| self.note(rival));
+                    value
                 }
-            }
+                None if self.profile.names.whole_rows && self.find_binding(path)?.is_some() => {
+                    return self.whole_row(path);
+                }
+                None => return Err(self.no_column(None, name, quoted)),
+            },
             [qualifier @ .., name] => {
                 let binding = self.binding(qualifier)?;
                 self.only(&binding.slots, name)?
@@ -154,7 +170,25 @@ impl Resolver<'_> {
         Ok(self.read(value))
     }
 
+    /// What a bare name means in one select, and the columns that the database might take it for instead.
+    fn bare_name(&self, frame: &Frame, name: &str) -> Resolved<Option<(Expr, Vec<Expr>)>> {
+        let columns = || frame.visible_slots().iter().filter(|slot| self.profile.same(&slot.name, name));
+        let may_be_alias = match frame.aliases {
+            Aliases::Hidden => false,
+            Aliases::Last => columns().next().is_none(),
+            Aliases::First => true,
+        };
+        if may_be_alias && let Some(label) = frame.labels.iter().find(|label| self.profile.same(label, name)) {
+            let alias = Expr::form(Shape::Alias, [Piece::Label(label.as_str().into())]);
+            return Ok(Some((alias, columns().map(|slot| slot.value.clone()).collect())));
+        }
+        Ok(self.only(frame.visible_slots(), name)?.map(|slot| (slot.value.clone(), Vec::new())))
+    }
+
     pub(super) fn whole_row(&mut self, path: &[String]) -> Resolved<Expr> {
+        if !self.profile.names.whole_rows {
+            return Err(Rejection::new(Code::SyntaxError, "`*` is not a value. Name a column, or write count(*)."));
+        }
         let whole = self.binding(path)?.whole.clone().ok_or_else(|| {
             Rejection::new(
                 Code::Unsupported,
@@ -212,7 +246,7 @@ impl Resolver<'_> {
     }
 
     pub(super) fn only<'s>(&self, slots: &'s [Slot], name: &str) -> Resolved<Option<&'s Slot>> {
-        let mut matches = slots.iter().filter(|slot| *slot.name == *name);
+        let mut matches = slots.iter().filter(|slot| self.profile.same(&slot.name, name));
         match (matches.next(), matches.next()) {
             (Some(_), Some(_)) => Err(self.ambiguous_column(slots, name)),
             (first, _) => Ok(first),
@@ -224,10 +258,11 @@ impl Resolver<'_> {
     }
 
     fn find_binding(&self, path: &[String]) -> Resolved<Option<&Binding>> {
+        let same = |a: &str, b: &str| self.profile.same(a, b);
         let is_named = |binding: &&Binding| match path {
-            [name] => binding.name == *name,
+            [name] => same(&binding.name, name),
             [schema, name] => {
-                binding.table.as_ref().is_some_and(|table| table.schema == *schema && table.name == *name)
+                binding.table.as_ref().is_some_and(|table| same(&table.schema, schema) && same(&table.name, name))
             }
             _ => false,
         };
@@ -248,7 +283,7 @@ impl Resolver<'_> {
     /// An alias that hides no source in reach. It is the caller's own where possible, for the database's messages.
     pub(super) fn free_alias(&self, wanted: &str) -> String {
         let taken = || self.frames.iter().flat_map(|frame| &frame.sources).map(|id| &self.facts.sources[*id].alias);
-        if wanted != ROW_ALIAS && !taken().any(|alias| alias == wanted) {
+        if !self.profile.same(wanted, ROW_ALIAS) && !taken().any(|alias| self.profile.same(alias, wanted)) {
             return wanted.into();
         }
         let taken: HashSet<_> = taken().collect();

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use n0_core::{Code, Rejection};
 
-use super::scope::{Frame, Slot};
+use super::scope::{Aliases, Frame, Slot};
 use super::{Resolved, Resolver, naming};
 use crate::parse::number;
+use crate::profile::Profile;
 use crate::syntax::{self, Literal, Part, Shape};
 use crate::tree::{Body, Expr, Kind, Piece, Select};
 use crate::ty::Field;
@@ -33,8 +34,11 @@ impl Resolver<'_> {
         }
         let results: Vec<_> = items.iter().map(|(item, name)| (Some(item), name)).collect();
         let filter = select.filter.iter().map(|condition| self.expr(condition)).collect::<Resolved<_>>()?;
+        self.show_aliases(Aliases::Last);
         let group = select.group.iter().map(|keys| self.group_key(keys, &results)).collect::<Resolved<_>>()?;
+        self.show_aliases(Aliases::First);
         let having = select.having.as_ref().map(|condition| self.expr(condition)).transpose()?;
+        self.show_aliases(Aliases::Last);
         let windows = select.windows.iter().map(|(name, window)| Ok((name.clone(), self.expr(window)?)));
         let windows = windows.collect::<Resolved<_>>()?;
         let key = |resolver: &mut Self, key: &syntax::Expr| {
@@ -53,6 +57,21 @@ impl Resolver<'_> {
         ))
     }
 
+    fn show_aliases(&mut self, aliases: Aliases) {
+        if self.profile.names.aliases_in_expressions {
+            self.frame().aliases = aliases;
+        }
+    }
+
+    fn printable(&mut self, name: Arc<str>) -> Arc<str> {
+        if (self.profile.names.is_printable)(&name) {
+            return name;
+        }
+        let stand_in = Arc::from(format!("n0_column_{}", self.facts.titles.len() + 1));
+        self.facts.titles.push((Arc::clone(&stand_in), name));
+        stand_in
+    }
+
     fn item(&mut self, item: &syntax::Expr, label: Option<&str>, items: &mut Vec<(Expr, Arc<str>)>) -> Resolved<()> {
         match self.expanded(item)? {
             Some(slots) => items.extend(slots.into_iter().map(|Slot { name, value }| (value, name))),
@@ -60,7 +79,7 @@ impl Resolver<'_> {
                 let value = self.expr(item)?;
                 let name = label.map_or_else(|| naming::of(item, &value), Arc::from);
                 self.frame().labels.extend(label.map(String::from));
-                items.push((value, name));
+                items.push((value, self.printable(name)));
             }
         }
         if items.len() > MAX_COLUMNS {
@@ -100,6 +119,7 @@ impl Resolver<'_> {
 
     /// In `GROUP BY`, a table's column wins over a result column of the same name.
     fn group_key(&mut self, key: &syntax::Expr, results: &Results<'_>) -> Resolved<Expr> {
+        let profile = self.profile;
         crate::with_stack(|| match key.without_brackets() {
             syntax::Expr::Form(Shape::Grouping, _) => {
                 self.sort_key(key, |resolver, key| resolver.group_key(key, results))
@@ -107,7 +127,9 @@ impl Resolver<'_> {
             list @ syntax::Expr::Form(Shape::Row, parts) if matches!(parts.first(), Some(Part::Word("("))) => {
                 self.sort_key(list, |resolver, key| resolver.group_key(key, results))
             }
-            syntax::Expr::Name { path, .. } if self.frame().slots.iter().any(|slot| [&*slot.name] == **path) => {
+            syntax::Expr::Name { path, .. }
+                if self.frame().slots.iter().any(|slot| is_name(profile, path, &slot.name)) =>
+            {
                 self.expr(key)
             }
             _ => self.result_column(key, results)?.map_or_else(|| self.expr(key), Ok),
@@ -118,7 +140,10 @@ impl Resolver<'_> {
     pub(super) fn result_column(&self, key: &syntax::Expr, results: &Results<'_>) -> Resolved<Option<Expr>> {
         match key.without_brackets() {
             syntax::Expr::Name { path, .. } => {
-                let mut matches = results.iter().enumerate().filter(|(_, (_, name))| [&***name] == **path);
+                let mut matches = results
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, (_, name))| is_name(self.profile, path, self.facts.title(name)));
                 let Some((index, (first, name))) = matches.next() else { return Ok(None) };
                 if matches.any(|(_, (other, _))| other.is_none() || other != first) {
                     let message =
@@ -140,4 +165,8 @@ impl Resolver<'_> {
             _ => Ok(None),
         }
     }
+}
+
+fn is_name(profile: &Profile, path: &[String], name: &str) -> bool {
+    matches!(path, [only] if profile.same(only, name))
 }

@@ -58,7 +58,9 @@ impl Resolver<'_> {
             fields[0].name = Arc::from(source.alias.as_str());
             source.fields = fields.into();
         }
-        let renamed = !is_unlisted && !self.facts.sources[id].fields.is_empty();
+        // `JSON_TABLE` names its columns itself, and MySQL takes no second list.
+        let is_listed = renamed || call.shape() != Some(Shape::Special("json_table"));
+        let renamed = is_listed && !is_unlisted && !self.facts.sources[id].fields.is_empty();
         Ok(Factor::Source { id, content: Content::Function { call, ordinality, types }, renamed })
     }
 

@@ -2,6 +2,7 @@
 
 use super::harmless::Verdict;
 use super::{Members, Outside, Place, Securer};
+use crate::profile::Guards;
 use crate::syntax::Shape;
 use crate::tree::{Expr, Kind, Piece, Query, SourceId};
 use crate::ty::Class;
@@ -17,6 +18,14 @@ impl Securer<'_> {
         }
         let reads = Reads::of(condition);
         let (own, outer) = self.split(&reads, place.level);
+        if let Guards::Fences { cannot_fail, .. } = self.guards {
+            self.subqueries(condition, &Outside::default());
+            let is_simple = outer.is_empty() && reads.queries == 0;
+            if is_simple && !super::fences::may_fail(condition, &self.facts.sources, cannot_fail) {
+                self.push_down(condition, &own, &outer, members, place);
+            }
+            return;
+        }
         // A volatile condition is evaluated for each row of whichever scan it lands on.
         let live = self.live(if reads.volatile { &members.all } else { &own }, &outer, place);
         if in_where && outer.is_empty() && !reads.volatile && self.is_join_in_disguise(condition, place.level) {

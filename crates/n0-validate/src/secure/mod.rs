@@ -8,26 +8,35 @@
 //! - A source that can have no witness is *fenced* instead: computed apart, with the harmless predicates repeated
 //!   inside the fence.
 //!
+//! That is PostgreSQL's way. Other engines fence the tables themselves: see [`fences`].
+//!
 //! Everything outside `WHERE`, `ON` and `HAVING` is evaluated after the scans. `docs/security.md` has the full model.
 
 mod condition;
+mod fences;
 mod grouping;
 mod harmless;
 
+use crate::profile::{Guards, Profile};
 use crate::resolve::Facts;
 use crate::syntax::{JoinKind, Shape};
 use crate::tree::{Body, Content, Expr, Factor, Guard, Joined, Kind, Query, Select, Source, SourceId};
 use crate::walk::{Reads, edit};
 
-pub(crate) fn secure(query: &mut Query, facts: &mut Facts) {
-    if facts.sources.iter().any(|source| source.table.as_ref().is_some_and(|table| table.rule.is_some())) {
+pub(crate) fn secure(profile: &Profile, query: &mut Query, facts: &mut Facts) {
+    if matches!(profile.guards, Guards::Witnesses)
+        && facts.sources.iter().any(|source| source.table.as_ref().is_some_and(|table| table.rule.is_some()))
+    {
         grouping::restore_dependencies(query, &facts.sources);
     }
     if !facts.sources.iter().any(|source| source.protected) {
         return;
     }
-    let mut securer = Securer { facts, fallible: false };
+    let mut securer = Securer { guards: profile.guards, facts, fallible: false };
     securer.query(query, &Outside::default());
+    if let Guards::Fences { cannot_fail, always } = profile.guards {
+        return fences::raise(query, &mut facts.sources, cannot_fail, always);
+    }
     // A loose filter may be applied after a join, so its hidden rows can drive any part of the plan. And a volatile
     // predicate in a subquery can end up on any scan.
     let fallible = securer.fallible;
@@ -37,6 +46,7 @@ pub(crate) fn secure(query: &mut Query, facts: &mut Facts) {
 }
 
 struct Securer<'a> {
+    guards: Guards,
     facts: &'a mut Facts,
     /// Whether anything in the statement could fail on one row and not on another.
     fallible: bool,
@@ -114,7 +124,7 @@ impl Securer<'_> {
             // The planner moves a condition with no aggregate in it to WHERE.
             self.after_scans(having);
             self.fallible = true;
-            if !inside.live.is_empty() {
+            if !inside.live.is_empty() && matches!(self.guards, Guards::Witnesses) {
                 having.wrap(|inner| Kind::Guarded(Guard::Grouped, inner));
             }
         }

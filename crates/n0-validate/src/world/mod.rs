@@ -19,12 +19,13 @@ use self::routines::Routines;
 use self::rules::Compiler;
 pub(crate) use self::types::Types;
 use crate::Policy;
-use crate::profile::Profile;
+use crate::profile::{Case, Profile};
 use crate::template::Template;
 use crate::ty::Field;
 
 #[derive(Debug, Clone)]
 pub(crate) struct World {
+    profile: &'static Profile,
     pub catalog: Catalog,
     /// By name, then by schema.
     pub relations: HashMap<String, Vec<Arc<Relation>>>,
@@ -93,7 +94,7 @@ impl World {
         // A ruled table's row type has the real columns.
         let unruled = tables.iter().filter(|(_, relation)| relation.rule.is_none()).map(|(table, _)| *table);
         let types = Types::new(profile, &visible, unruled);
-        (Self { catalog: visible, relations, routines, types }, problems)
+        (Self { profile, catalog: visible, relations, routines, types }, problems)
     }
 
     /// Removes the tables whose rules stand under these keys.
@@ -112,9 +113,20 @@ impl World {
 
 impl Namespace for World {
     fn relation(&self, schema: Option<&str>, name: &str) -> Option<Arc<Relation>> {
-        let same_name = self.relations.get(name)?;
-        names::on_path(&self.catalog, schema, |schema| same_name.iter().find(|table| table.name.schema == schema))
-            .cloned()
+        let exact = |schema: &str| self.relations.get(name)?.iter().find(|table| table.name.schema == schema);
+        // Whether case matters in a table's name is a setting of the server. Any case will do if only one table fits.
+        let in_any_case = |schema: &str| {
+            let same = |table: &&Arc<Relation>| {
+                self.profile.same(&table.name.name, name) && self.profile.same(&table.name.schema, schema)
+            };
+            let mut matches = self.relations.values().flatten().filter(same);
+            matches.next().filter(|_| matches.next().is_none())
+        };
+        let ignores_case = self.profile.names.case == Case::Ignored;
+        names::on_path(&self.catalog, schema, |schema| {
+            exact(schema).or_else(|| ignores_case.then(|| in_any_case(schema))?)
+        })
+        .cloned()
     }
 
     fn catalog(&self) -> &Catalog {

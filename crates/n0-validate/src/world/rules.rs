@@ -133,7 +133,7 @@ impl<'a> Compiler<'a> {
         rule.user_types.extend(facts.user_types.iter().cloned());
         // A literal mask becomes text.
         let ty = if expr.ty == Ty::Untyped { Ty::Scalar(Class::Text) } else { expr.ty.clone() };
-        Ok((Printer::print(self.profile.dialect, &facts.sources, |printer| printer.expr(&expr)), ty))
+        Ok((Printer::print(self.profile, &facts.sources, |printer| printer.expr(&expr)), ty))
     }
 
     fn fields(&self, table: &Table) -> Vec<Field> {
@@ -203,7 +203,7 @@ impl look::Visitor for Discretion {
             (Some(Shape::Cast), _) => expr.ty.class() == Some(Class::Text) || expr.operands().all(is_constant),
             (_, Some(Piece::Function(callee))) => {
                 let name = callee.sql.strip_prefix("pg_catalog.").unwrap_or_default().trim_matches('"');
-                DISCREET.split(' ').any(|discreet| discreet == name)
+                callee.infallible || DISCREET.split(' ').any(|discreet| discreet == name)
             }
             (Some(Shape::Special(name)), _) => !name.contains("json") && !name.contains("xml"),
             _ => true,

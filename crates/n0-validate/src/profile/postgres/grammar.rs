@@ -4,7 +4,7 @@ use sqlparser::keywords::Keyword;
 
 macro_rules! keywords {
     ($($word:literal $keyword:ident)*) => {
-        pub(super) fn keyword(word: &str) -> Keyword {
+        pub(crate) fn keyword(word: &str) -> Keyword {
             match word {
                 $($word => Keyword::$keyword,)*
                 _ => Keyword::NoKeyword,

@@ -56,11 +56,8 @@ pub(super) fn name(name: &str) -> Option<&'static str> {
 
 /// Advice for a syntax error between `before` and `after`.
 pub(super) fn syntax(before: &str, after: &str) -> Option<(Code, &'static str)> {
-    let is_break = |c: char| !c.is_alphanumeric() && c != '_';
-    let words = before.rsplit(is_break).filter(|word| !word.is_empty()).take(3).map(str::to_ascii_lowercase);
-    let words: Vec<_> = words.collect();
-    let last = |n: usize| words.get(n).map_or("", String::as_str);
-    let next = after.split(is_break).next().unwrap_or_default().to_ascii_lowercase();
+    let (words, next) = crate::profile::words_around(before, after);
+    let last = |n: usize| words[n].as_str();
     let numeric = |word: &str| word.starts_with(|c: char| c.is_ascii_digit());
     let advice = match (last(0), next.as_str()) {
         _ if last(1) == "limit" && after.starts_with(',') => {

@@ -8,24 +8,62 @@ use std::sync::LazyLock;
 
 use n0_core::Dialect;
 
-use super::Profile;
+pub(super) use self::grammar::keyword;
+use super::{Case, Grammar, Guards, Names, Output, Profile};
 use crate::parse::synopsis::Synopses;
 use crate::ty::Class;
 
 pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
     dialect: Dialect::Postgres,
-    keyword: grammar::keyword,
+    grammar: Grammar {
+        lexicon: crate::parse::lexer::postgres::LEXICON,
+        is_reserved: |word| Dialect::Postgres.is_reserved(word),
+        infix: &[],
+        limit_comma: false,
+        optional_on: false,
+        string_aliases: false,
+    },
+    names: Names {
+        case: Case::Folded,
+        label: |_, _| None,
+        is_printable: |_| true,
+        aliases_in_expressions: false,
+        whole_rows: true,
+    },
+    guards: Guards::Witnesses,
+    output: Output {
+        fence: "OFFSET 0",
+        placeholder: |number| format!("${number}"),
+        fetch: |fetch| Ok(fetch.postgres()),
+        cuts: |_, _| true,
+        has_settings: true,
+        error: crate::Validator::postgres_error,
+    },
+    keyword,
     is_reserved_function: |word| matches!(word, "left" | "right" | "like" | "overlaps" | "current_schema"),
     keyword_types: grammar::KEYWORD_TYPES,
     synopses: Synopses::new(grammar::SYNOPSES),
     system_schema: "pg_catalog",
     is_system_schema: |schema| schema.starts_with("pg_") || schema == "information_schema",
     functions: functions::all(),
+    bare_function: |_, _| None,
     operators: OPERATORS.split(' ').collect(),
     types: TYPES.iter().flat_map(|(class, names)| names.split(' ').map(|name| (name, *class))).collect(),
+    class,
     syntax_habit: habits::syntax,
     name_habit: habits::name,
 });
+
+fn class(profile: &Profile, spelling: &str) -> Option<Class> {
+    let (name, modifiers) = spelling.split_once('(').unwrap_or((spelling, ""));
+    let keyword = profile.keyword_types.iter().find(|(words, _)| words.eq_ignore_ascii_case(name));
+    let name = match name.split(' ').next()? {
+        "timestamp" if spelling.ends_with("with time zone") => "timestamptz",
+        first => keyword.map_or(first, |(_, name)| name),
+    };
+    let digits = modifiers.split([',', ')']).next().and_then(|digits| digits.parse().ok());
+    Some(profile.types.get(name)?.with_digits(digits))
+}
 
 /// Every symbol in `pg_operator`.
 const OPERATORS: &str = "!! !~ !~* !~~ !~~* # ## #- #> #>> % & && &< &<| &> * *< *<= *<> *= *> *>= + - -> ->> -|- / < \

@@ -1,0 +1,58 @@
+//! Limits a query's rows, and cuts its long columns where they stand. A query around it would go through a temporary
+//! table, which changes how some numbers print and need not keep the order of rows.
+
+use n0_core::Rejection;
+
+use crate::print::fetch::{Fetch, MARK};
+use crate::syntax::{Literal, Shape};
+use crate::tree::{Body, Expr, Kind, Piece, Query};
+use crate::ty::Class;
+
+pub(super) fn print(fetch: &Fetch<'_>) -> Result<String, Rejection> {
+    let Fetch { sql, query, print, rows, cell_chars, all_text: _ } = *fetch;
+    let cut: Vec<_> = (0..query.fields.len()).filter(|column| cuts(query, *column)).collect();
+    match rows {
+        None if cut.is_empty() => return Ok(sql.into()),
+        Some(rows) if cut.is_empty() && query.limit.is_none() && query.offset.is_none() => {
+            return Ok(format!("{sql} LIMIT {rows}"));
+        }
+        _ => {}
+    }
+    let mut query = query.clone();
+    query.limit = rows.map(number).or(query.limit);
+    if let Body::Select(select) = &mut query.body {
+        for column in cut {
+            let (item, _) = &mut select.items[column];
+            let (value, chars) = (|| Piece::Expr(item.clone()), || Piece::Expr(number(cell_chars)));
+            let mark = Piece::Expr(Expr::new(Kind::Literal(Literal::Text(MARK.into()))));
+            let (word, length) = (Piece::Word, "char_length(");
+            let pieces = [
+                [word("if("), word(length), value(), word(") >"), chars(), word(", concat(left("), value(), word(",")],
+                [chars(), word("),"), mark, word(", char_length("), value(), word(")),"), value(), word(")")],
+            ];
+            *item = Expr::form(Shape::Call, pieces.concat());
+        }
+    }
+    print(&query)
+}
+
+/// Whether a result column is a stored long value that nothing else in the query refers to.
+pub(super) fn cuts(query: &Query, column: usize) -> bool {
+    let Some(select) = query.select() else { return false };
+    let (item, _) = &select.items[column];
+    matches!(item.kind, Kind::Column(..))
+        && item.ty.class() == Some(Class::Large)
+        && (select.distinct.is_none()
+            && select.group.is_empty()
+            && select.having.is_none()
+            && select.windows.is_empty())
+        && query.order.iter().flat_map(Expr::operands).all(|key| match key.kind {
+            Kind::Column(..) => true,
+            Kind::Literal(_) => *key != Expr::ordinal(column),
+            _ => false,
+        })
+}
+
+fn number(value: usize) -> Expr {
+    Expr::new(Kind::Literal(Literal::Number(value.to_string())))
+}

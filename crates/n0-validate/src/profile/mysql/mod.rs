@@ -1,0 +1,114 @@
+//! MySQL 8 and MariaDB.
+
+mod errors;
+mod fetch;
+mod functions;
+mod grammar;
+mod habits;
+mod infallible;
+
+use std::sync::LazyLock;
+
+use n0_core::Dialect;
+
+use self::functions::Server;
+use super::{Case, Grammar, Guards, Names, Output, Profile};
+use crate::parse::lexer::mysql::LEXICON;
+use crate::parse::synopsis::Synopses;
+use crate::syntax::{Expr, Literal};
+use crate::ty::Class;
+
+pub(super) static MYSQL: LazyLock<Profile> = LazyLock::new(|| profile(Server::MySql));
+pub(super) static MARIADB: LazyLock<Profile> = LazyLock::new(|| profile(Server::MariaDb));
+
+fn profile(server: Server) -> Profile {
+    let arrows = if server == Server::MySql { &["->", "->>"][..] } else { &[] };
+    Profile {
+        dialect: Dialect::MySql,
+        grammar: Grammar {
+            lexicon: LEXICON,
+            is_reserved: grammar::is_reserved,
+            infix: grammar::INFIX,
+            limit_comma: true,
+            optional_on: true,
+            string_aliases: true,
+        },
+        names: Names { case: Case::Ignored, label, is_printable, aliases_in_expressions: true, whole_rows: false },
+        guards: Guards::Fences { cannot_fail: infallible::cannot_fail, always: false },
+        output: Output {
+            fence: "LIMIT 18446744073709551615",
+            placeholder: |_| "?".into(),
+            fetch: fetch::print,
+            cuts: fetch::cuts,
+            has_settings: false,
+            error: errors::word,
+        },
+        keyword: grammar::keyword,
+        is_reserved_function: |word| matches!(word, "left" | "right" | "mod"),
+        keyword_types: grammar::LITERAL_TYPES,
+        synopses: Synopses::new(grammar::SYNOPSES),
+        // No name can be empty, so no qualified name is a built-in.
+        system_schema: "",
+        is_system_schema: |schema| {
+            ["mysql", "sys", "information_schema", "performance_schema"]
+                .iter()
+                .any(|own| own.eq_ignore_ascii_case(schema))
+        },
+        functions: functions::all(server),
+        bare_function: |profile, name| {
+            let name = name.to_ascii_lowercase();
+            profile.functions.get(&*name).map(|builtin| (name, *builtin))
+        },
+        operators: OPERATORS.split(' ').chain(arrows.iter().copied()).collect(),
+        types: grammar::LITERAL_TYPES.iter().map(|(_, name)| (*name, class(name))).collect(),
+        class: |_, spelling| Some(class(spelling)),
+        syntax_habit: habits::syntax,
+        name_habit: habits::name,
+    }
+}
+
+/// `~~` and `!~~` are the resolver's names for `LIKE`. The lexer never gives them.
+const OPERATORS: &str = "= <> < <= > >= <=> + - * / % div mod & | ^ ~ << >> ! xor ~~ !~~";
+
+/// A catalog names a column's collation only if it is not the database's.
+fn class(spelling: &str) -> Class {
+    let (name, details) = spelling.split_at(spelling.find(['(', ' ']).unwrap_or(spelling.len()));
+    match name {
+        "tinyint" | "smallint" | "mediumint" | "int" if !details.contains("unsigned") => Class::Int,
+        "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => Class::BigInt,
+        "decimal" if details.contains("unsigned") => Class::Decimal,
+        "decimal" => {
+            Class::Decimal.with_digits(details.split(['(', ',', ')']).nth(1).and_then(|digits| digits.parse().ok()))
+        }
+        "float" | "double" => Class::Float,
+        "char" | "varchar" if !details.contains("collate") => Class::Text,
+        "char" | "varchar" | "tinytext" | "set" => Class::OtherText,
+        "enum" => Class::Enum,
+        "date" => Class::Date,
+        "datetime" | "timestamp" => Class::Timestamp,
+        "time" | "year" | "uuid" | "inet4" | "inet6" => Class::Small,
+        "text" | "mediumtext" | "longtext" | "blob" | "mediumblob" | "longblob" | "json" => Class::Large,
+        "binary" | "varbinary" | "tinyblob" | "bit" => Class::Groupable,
+        _ => Class::Opaque,
+    }
+}
+
+/// A result column with no alias is named as it was typed.
+fn label(expr: &Expr, text: &str) -> Option<String> {
+    let name = match expr.without_brackets() {
+        Expr::Star(_) => return None,
+        Expr::Name { path, .. } => path.last()?,
+        Expr::Literal(Literal::Text(value)) => value.trim_start(),
+        Expr::Literal(Literal::Null) => "NULL",
+        _ => text,
+    };
+    Some(name[..name.floor_char_boundary(255)].into())
+}
+
+fn is_printable(name: &str) -> bool {
+    let is_allowed = |c: char| ('\x01'..='\u{ffff}').contains(&c);
+    (1..=64).contains(&name.chars().count())
+        && name.chars().all(is_allowed)
+        && name.trim() == name
+        && !name.starts_with(char::is_control)
+}
