@@ -29,7 +29,15 @@ impl Host {
             builder = builder.connection(name, Connection::from(database.clone()).description(&connection.description));
             databases.insert(name.clone(), database);
         }
-        let workspaces = settings.workspaces.iter().map(|(name, workspace)| workspace.clone().name(name)).collect();
+        let mut workspaces = settings.workspaces.clone();
+        for (name, collection) in &settings.collections {
+            let tool = collection.open(name, settings, &databases).await?;
+            for (_, workspace) in workspaces.iter_mut().filter(|(name, _)| collection.workspaces.contains(name)) {
+                *workspace = take(workspace).tools([tool.spec().name]);
+            }
+            builder = builder.tool(tool);
+        }
+        let workspaces = workspaces.into_iter().map(|(name, workspace)| workspace.name(name)).collect();
         Ok(Self { databases, builder, workspaces })
     }
 

@@ -37,11 +37,7 @@ pub(crate) struct Connection {
 impl Connection {
     /// A database that cannot be reached is no error. It serves once it is back.
     pub(crate) async fn open(&self, name: &str, settings: &Settings) -> Result<Database> {
-        let key = format!("connections.{name}");
-        self.try_open(name, settings).await.map_err(|error| match error.as_config() {
-            Some(wrong) => wrong.clone().within(&key).into(),
-            None => anyhow::Error::new(error).context(format!("`{key}`")),
-        })
+        self.try_open(name, settings).await.map_err(|error| super::under(&format!("connections.{name}"), error))
     }
 
     async fn try_open(&self, name: &str, settings: &Settings) -> Result<Database, Error> {

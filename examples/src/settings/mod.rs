@@ -1,6 +1,7 @@
 //! The settings file, and the environment variables that it names. No secret is ever in the file.
 
 mod auth;
+mod collection;
 mod connection;
 mod server;
 
@@ -24,6 +25,7 @@ pub struct Settings {
     pub(crate) auth: Option<auth::Auth>,
     pub(crate) workspaces: BTreeMap<String, Workspace>,
     pub(crate) connections: BTreeMap<String, Connection>,
+    pub(crate) collections: BTreeMap<String, collection::Collection>,
     pub(crate) budgets: BTreeMap<String, Budget>,
     pub(crate) jobs: JobSettings,
     pub(crate) audit: server::Audit,
@@ -92,5 +94,13 @@ impl Settings {
 
     pub(crate) fn path(&self, path: &Path) -> PathBuf {
         self.folder.join(path)
+    }
+}
+
+/// An error in opening what the table `key` describes.
+fn under(key: &str, error: n0_core::Error) -> anyhow::Error {
+    match error.as_config() {
+        Some(wrong) => wrong.clone().within(key).into(),
+        None => anyhow::Error::new(error).context(format!("`{key}`")),
     }
 }

@@ -5,6 +5,7 @@
 mod answers;
 mod examples;
 mod operations;
+mod search;
 mod settings;
 
 use n0_testkit::{Host, SHOP_TOML, postgres};
