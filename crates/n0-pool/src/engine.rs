@@ -1,10 +1,11 @@
 //! What each engine provides. Budgets, deadlines, verdicts, caching and retries are written once, above this.
 
 use std::any::Any;
+use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use n0_core::{Catalog, Code, ConfigError, Dialect, Error, Limits, Pager, Rejection};
-use n0_validate::{CheckedQuery, Native};
+use n0_validate::{CheckedQuery, Keyed, Native};
 
 /// How to reach one database.
 #[async_trait]
@@ -61,8 +62,12 @@ pub(crate) struct Run<'a> {
     pub(crate) checked: &'a CheckedQuery,
     pub(crate) limits: &'a Limits,
     pub(crate) max_cost: f64,
-    /// Set if this very query succeeded a moment ago. The connection may keep its plan under this number.
+    /// Set if the query runs under a recent verdict. The connection may keep its plan under this number.
     pub(crate) repeat: Option<u64>,
+    /// Set if that number stands for this form of the query, whatever its values.
+    pub(crate) keyed: Option<&'a Keyed>,
+    /// For `estimate` to set if the planner proved some part empty, which it might not for other values.
+    pub(crate) vacuous: AtomicBool,
 }
 
 /// What the planner expects of a query.

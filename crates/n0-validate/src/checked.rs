@@ -1,5 +1,6 @@
 use n0_core::{Name, Param};
 
+use crate::Keyed;
 use crate::print::fetch;
 
 /// A query that has passed every check, printed from its resolved tree. Only a [`Validator`](crate::Validator) makes
@@ -16,7 +17,7 @@ pub struct CheckedQuery {
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) max_rows: Option<usize>,
     pub(crate) cell_chars: usize,
-    pub(crate) is_lookup: bool,
+    pub(crate) keyed: Option<Keyed>,
     /// Whether an error in one of its tables' rules could quote a real value.
     pub(crate) rule_may_quote: bool,
 }
@@ -82,9 +83,10 @@ impl CheckedQuery {
         self.cell_chars
     }
 
-    /// Whether it reads stored columns of at most one row, by a unique key.
-    pub fn is_lookup(&self) -> bool {
-        self.is_lookup
+    /// Its form with the values of its unique keys taken out, if those values cannot change what it costs, short of
+    /// making some part of it provably empty.
+    pub fn keyed(&self) -> Option<&Keyed> {
+        self.keyed.as_ref()
     }
 }
 

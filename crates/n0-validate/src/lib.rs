@@ -25,7 +25,7 @@
 
 mod checked;
 mod errors;
-mod lookup;
+mod keyed;
 mod native;
 mod parse;
 mod policy;
@@ -42,6 +42,7 @@ mod walk;
 mod world;
 
 pub use checked::CheckedQuery;
+pub use keyed::Keyed;
 pub use n0_core::{Catalog, Code, ConfigError, Dialect, Limits, Principal, Query, Rejection, catalog};
 pub use policy::{Native, Policy, Rule};
 pub use validator::Validator;

@@ -10,7 +10,7 @@ use crate::resolve::limit;
 use crate::template::Template;
 use crate::tree::Source;
 use crate::world::{Namespace, Relation, World};
-use crate::{CheckedQuery, Policy, lookup, parse, resolve, secure, syntax, tree};
+use crate::{CheckedQuery, Keyed, Policy, keyed, parse, resolve, secure, syntax, tree};
 
 /// Checks SQL against the smaller database that a [`Policy`] leaves of a [`Catalog`]. It does no I/O, and clones are
 /// cheap.
@@ -64,7 +64,6 @@ impl Validator {
         let (mut tree, mut facts) = resolve::query(self.profile, &*self.world, &typed).map_err(name_odd_characters)?;
         check_placeholders(&facts.param_uses, &query.params)?;
         let max_rows = self.check_limit(&typed, &query.params)?;
-        let is_lookup = lookup::is_lookup(&tree, &facts);
         secure::secure(self.profile, &mut tree, &mut facts);
         let print = |tree: &tree::Query| Printer::print(self.profile, &facts.sources, |printer| printer.query(tree));
         let mut sql = print(&tree);
@@ -74,21 +73,24 @@ impl Validator {
         // Ties can take a result past its own limit.
         let max_rows = max_rows.map(|rows| if tree.with_ties { self.limits.max_rows } else { rows });
         let own_limit = max_rows.map_or(Some(self.limits.page_rows), |rows| tree.with_ties.then_some(rows));
-        let fetch = Fetch {
-            sql: &sql,
-            query: &tree,
-            print: &|tree| print(tree).into_sql(self.profile.dialect, principal),
-            rows: own_limit.map(|rows| rows + 1),
-            cell_chars: cell_chars.min(MAX_ROW_CHARS / tree.fields.len().max(1)),
-            all_text: !query.params.is_empty(),
+        let (rows, all_text) = (own_limit.map(|rows| rows + 1), !query.params.is_empty());
+        let cell_chars = cell_chars.min(MAX_ROW_CHARS / tree.fields.len().max(1));
+        let print = &|tree: &tree::Query| print(tree).into_sql(self.profile.dialect, principal);
+        let fetch = |sql: &str, query: &tree::Query| {
+            (self.profile.output.fetch)(&Fetch { sql, query, print, rows, cell_chars, all_text })
+        };
+        let fetch_sql = fetch(&sql, &tree)?;
+        let keyed = match keyed::take_values(&mut tree, &facts, self.profile.dialect == Dialect::Postgres) {
+            Some(values) => Some(Keyed { sql: fetch(&print(&tree)?, &tree)?, values }),
+            None => None,
         };
         let relations = || facts.sources.iter().filter_map(|source| source.table.as_ref());
         let mut tables: Vec<_> = relations().map(|table| table.name.clone()).collect();
         tables.sort_unstable();
         tables.dedup();
         Ok(CheckedQuery {
-            fetch_sql: (self.profile.output.fetch)(&fetch)?,
-            cell_chars: fetch.cell_chars,
+            fetch_sql,
+            cell_chars,
             sql,
             columns: tree.fields.iter().map(|field| facts.title(&field.name).into()).collect(),
             param_order,
@@ -97,7 +99,7 @@ impl Validator {
             params: query.params.clone(),
             settings: self.settings_without(principal, &facts.off_path)?,
             max_rows,
-            is_lookup,
+            keyed,
             rule_may_quote: relations().any(|table| table.rule.as_ref().is_some_and(|rule| rule.may_quote)),
         })
     }

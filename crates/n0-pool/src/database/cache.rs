@@ -15,28 +15,31 @@ use tokio::time::Instant;
 /// How long a cost stands. The statement timeout covers a table that outgrows it sooner.
 const VERDICT_LIFETIME: Duration = Duration::from_secs(10);
 /// Roughly, of each of a map's two generations.
-const GENERATION_BYTES: usize = 512 << 10;
-const ENTRY_BYTES: usize = 16 << 10;
+const GENERATION_BYTES: usize = 1 << 20;
+const ENTRY_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
 pub(super) struct Cache {
     queries: Mutex<Bounded<(Principal, Query), Arc<Entry>>>,
-    /// A lookup by unique key costs the same whatever its values, so those of one shape share a verdict.
-    lookups: Mutex<Bounded<(Principal, String), Verdict>>,
+    /// The verdicts of queries that differ only in the values of their keys.
+    shared: Mutex<Bounded<(Principal, String), Option<Verdict>>>,
 }
 
 pub(super) struct Entry {
     pub(super) checked: CheckedQuery,
     verdict: Mutex<Option<Verdict>>,
-    is_cached: bool,
+    /// Its key among the shared verdicts.
+    family: Option<(Principal, String)>,
 }
 
 /// A cost that was within the limit.
 #[derive(Clone, Copy)]
 pub(super) struct Verdict {
     pub(super) cost: f64,
-    /// A number for this verdict on this very query. `None` if the verdict is that of its shape.
-    pub(super) repeat: Option<u64>,
+    /// No other verdict has it.
+    pub(super) number: u64,
+    /// Whether it holds for any values of the query's keys.
+    pub(super) is_shared: bool,
     costed: Instant,
 }
 
@@ -60,45 +63,40 @@ impl Cache {
         }
         let checked = validator.check_query(principal, query)?;
         let params: usize = query.params.iter().map(weigh).sum();
-        let bytes = 512 + query.sql.len() + checked.sql().len() + checked.fetch_sql().len() + 2 * params;
+        let bytes = 1024 + query.sql.len() + checked.sql().len() + 3 * checked.fetch_sql().len() + 2 * params;
         let key = key.filter(|_| bytes <= ENTRY_BYTES);
-        let entry = Arc::new(Entry { checked, verdict: Mutex::default(), is_cached: key.is_some() });
+        // A semicolon in a value is for the server to see. Its `EXPLAIN` proves that the query is one statement.
+        let keyed = checked.keyed().filter(|_| key.is_some() && !checked.fetch_sql().contains(';'));
+        let family = keyed.map(|keyed| (principal.clone(), keyed.sql.clone()));
+        let entry = Arc::new(Entry { checked, verdict: Mutex::default(), family });
         // Dropped once the lock is released.
         let _evicted = key.map(|key| lock(&self.queries).insert(key, Arc::clone(&entry), bytes));
         Ok(entry)
     }
 
-    pub(super) fn verdict(&self, principal: &Principal, entry: &Entry) -> Option<Verdict> {
+    pub(super) fn verdict(&self, entry: &Entry) -> Option<Verdict> {
         let is_recent = |verdict: &Verdict| verdict.costed.elapsed() < VERDICT_LIFETIME;
-        let own = lock(&entry.verdict).filter(is_recent);
-        own.or_else(|| {
-            let key = entry.lookup(principal)?;
-            lock(&self.lookups).get(&key).filter(is_recent)
-        })
+        let shared = entry.family.as_ref().and_then(|family| lock(&self.shared).get(family)?.filter(is_recent));
+        shared.or_else(|| lock(&entry.verdict).filter(is_recent))
     }
 
-    /// Notes the cost of a query that succeeded. After a failure, the next run is costed afresh.
-    pub(super) fn record(&self, principal: &Principal, entry: &Entry, used: Option<Verdict>, cost: Option<f64>) {
+    /// Notes the cost of a query that was just costed, and succeeded.
+    pub(super) fn record(&self, entry: &Entry, cost: f64, may_share: bool) {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        if cost.is_some() && used.is_some_and(|used| used.repeat.is_some()) {
-            return;
-        }
-        let fresh = |cost| used.unwrap_or_else(|| Verdict { cost, repeat: None, costed: Instant::now() });
-        let verdict = cost.map(fresh);
-        let numbered = |verdict| Verdict { repeat: Some(NEXT.fetch_add(1, Ordering::Relaxed)), ..verdict };
-        *lock(&entry.verdict) = verdict.map(numbered);
-        if let (None, Some(verdict)) = (used, verdict)
-            && let Some(key) = entry.lookup(principal)
-        {
-            let bytes = 256 + key.1.len();
-            lock(&self.lookups).insert(key, verdict, bytes);
-        }
+        let (number, is_shared) = (NEXT.fetch_add(1, Ordering::Relaxed), may_share && entry.family.is_some());
+        self.store(entry, is_shared, Some(Verdict { cost, number, is_shared, costed: Instant::now() }));
     }
-}
 
-impl Entry {
-    fn lookup(&self, principal: &Principal) -> Option<(Principal, String)> {
-        (self.is_cached && self.checked.is_lookup()).then(|| (principal.clone(), shape(self.checked.fetch_sql())))
+    /// After a failure, the next run is costed afresh.
+    pub(super) fn forget(&self, entry: &Entry, verdict: Verdict) {
+        self.store(entry, verdict.is_shared, None);
+    }
+
+    fn store(&self, entry: &Entry, is_shared: bool, verdict: Option<Verdict>) {
+        match entry.family.as_ref().filter(|_| is_shared) {
+            Some(family) => drop(lock(&self.shared).insert(family.clone(), verdict, 256 + family.1.len())),
+            None => *lock(&entry.verdict) = verdict,
+        }
     }
 }
 
@@ -130,30 +128,6 @@ impl<K: Hash + Eq, V: Clone> Bounded<K, V> {
     }
 }
 
-/// Printed SQL with its strings emptied and its small integers zeroed. Any other number stays, since its size or its
-/// point may give it another type, which an index cannot serve.
-fn shape(sql: &str) -> String {
-    let (mut shape, mut rest) = (String::with_capacity(sql.len()), sql);
-    while let Some(first) = rest.chars().next() {
-        let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '$' | '.');
-        let length = match first {
-            '\'' | '"' | '`' => rest[1..].find(first).map(|end| end + 2),
-            _ if is_word(first) => rest.find(|c| !is_word(c)),
-            _ => Some(first.len_utf8()),
-        };
-        let token;
-        (token, rest) = rest.split_at(length.unwrap_or(rest.len()));
-        shape.push_str(match first {
-            // How a backslash bears on the closing quote depends on the dialect.
-            '\'' if token.contains('\\') => return sql.to_owned(),
-            '\'' => "''",
-            _ if token.len() <= 9 && token.bytes().all(|byte| byte.is_ascii_digit()) => "0",
-            _ => token,
-        });
-    }
-    shape
-}
-
 fn weigh(param: &n0_core::Param) -> usize {
     use n0_core::Param;
     size_of::<Param>()
@@ -171,12 +145,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_shape_drops_values_but_keeps_names_and_types() {
-        assert_eq!(shape(r#"t1."a'1" = 'x"2' AND $1 = 42"#), r#"t1."a'1" = '' AND $1 = 0"#);
-        assert_eq!(shape("1.5, 1e3, 12345678901"), "1.5, 1e3, 12345678901");
-    }
 
     #[test]
     fn a_flood_evicts_all_but_what_is_used() {

@@ -6,6 +6,7 @@ mod snapshot;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -110,9 +111,11 @@ impl Database {
         let mut lease = backend.lease(principal.tenant()).await.map_err(|fault| Miss::Final(fault.into()))?;
         progress.note_running();
 
-        let (start, recent) = (Instant::now(), cache.verdict(principal, &entry));
+        let (start, recent) = (Instant::now(), cache.verdict(&entry));
         let max_cost = limits.max_cost.unwrap_or(backend.default_max_cost());
-        let run = Run { checked, limits, max_cost, repeat: recent.and_then(|recent| recent.repeat) };
+        let keyed = checked.keyed().filter(|_| recent.is_some_and(|recent| recent.is_shared));
+        let repeat = recent.map(|recent| recent.number);
+        let run = Run { checked, limits, max_cost, repeat, keyed, vacuous: false.into() };
         let work = async {
             let connection = lease.connection()?;
             let outcome = async {
@@ -136,7 +139,11 @@ impl Database {
         };
         let outcome = backend.within(Duration::from_millis(limits.statement_timeout_ms) + GRACE, work).await;
 
-        cache.record(principal, &entry, recent, outcome.as_ref().ok().map(|(cost, _)| *cost));
+        match (&outcome, recent) {
+            (Ok((cost, _)), None) => cache.record(&entry, *cost, leaves_room(&run, *cost)),
+            (Err(_), Some(recent)) => cache.forget(&entry, recent),
+            _ => {}
+        }
         outcome.map(|(_, answer)| answer).map_err(|fault| match fault {
             Fault::Lost(_) if lease.reused && start.elapsed() < DEAD_ON_ARRIVAL => Miss::DeadConnection(fault),
             Fault::Query(ref error) if error.stale => Miss::Stale(word(validator, checked, limits, fault)),
@@ -221,6 +228,13 @@ pub(crate) fn word(validator: &Validator, checked: &CheckedQuery, limits: &Limit
         }
         other => other.into(),
     }
+}
+
+/// Whether other values of the query's keys are sure to be within the limit too. They may move its cost a little: a
+/// page may have more rows left to read.
+fn leaves_room(run: &Run<'_>, cost: f64) -> bool {
+    let rows = run.checked.max_rows().unwrap_or_default() as f64;
+    !run.vacuous.load(Ordering::Relaxed) && (cost + rows) * 10.0 <= run.max_cost
 }
 
 fn is_unknown_name(rejection: &Rejection) -> bool {

@@ -5,6 +5,7 @@ mod conninfo;
 mod cost_guard;
 mod dial;
 mod error;
+mod kept;
 mod plan;
 mod query;
 mod script;

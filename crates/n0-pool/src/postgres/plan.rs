@@ -85,6 +85,11 @@ pub(super) fn callers_cost(plan: &str, limited: bool) -> Result<Option<f64>, Fau
     Ok(None)
 }
 
+/// Whether the planner proved some part of the query empty, and so planned nothing for it.
+pub(super) fn is_vacuous(plan: &str) -> bool {
+    plan.contains(r#""One-Time Filter": "false""#) || plan.contains(r#""One-Time Filter": "NULL"#)
+}
+
 fn top(plan: &str) -> Result<Node<'_>, Fault> {
     parse(plan).map(|[top]: [Top<'_>; 1]| top.plan)
 }

@@ -4,11 +4,11 @@
 //! |---|---|---|
 //! | new | `BEGIN`, `PREPARE`, `EXPLAIN EXECUTE` | `EXECUTE`, `DEALLOCATE`, `ROLLBACK` |
 //! | with a recent verdict | `BEGIN`, the query or its kept plan, `ROLLBACK` | |
+//! | new, of many pages | `BEGIN`, `EXPLAIN` | the query, `ROLLBACK` |
 //! | with parameters | `BEGIN`, and `EXPLAIN` if it is new | the query, `ROLLBACK` |
 //!
 //! Only the simple protocol returns values as psql prints them, and only the extended one binds parameters.
 
-use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
 use std::sync::LazyLock;
@@ -23,13 +23,12 @@ use tokio::time::timeout;
 use tokio_postgres::{Error, SimpleQueryMessage, SimpleQueryRow};
 
 use super::error::query_fault;
+use super::kept::Kept;
 use super::plan::{self, EXPLAIN};
 use super::script::{Scope, Script};
 use super::session::Session;
-use crate::engine::{Estimate, Fault, Run};
+use crate::engine::{Estimate, Fault, QueryError, Run};
 
-/// How many repeated queries keep their plan on one connection.
-const KEPT_PLANS: usize = 16;
 /// What is read and thrown away after the pager is full, to save the connection. Past either, it is cancelled.
 const DRAIN_TIME: Duration = Duration::from_millis(100);
 const DRAIN_ROWS: usize = 1_000;
@@ -39,8 +38,7 @@ const DRAIN_ROWS: usize = 1_000;
 pub(super) struct Plans {
     /// The name of the one that was just costed. It would outlive a rollback.
     costed: Option<String>,
-    /// The numbers of repeated ones, least recently used first.
-    kept: VecDeque<u64>,
+    kept: Kept,
     /// Whether the session must be replaced: rows are still coming, or it is not known what is prepared.
     spoilt: bool,
 }
@@ -81,6 +79,7 @@ pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Est
         begun?;
         plan?
     };
+    run.vacuous.store(plan::is_vacuous(&plan), Ordering::Relaxed);
     match plan::callers_cost(&plan, checked.max_rows().is_none())? {
         Some(cost) if cost <= run.max_cost => Ok(Estimate { cost, scanned: Vec::new() }),
         // Under a `LIMIT` the planner picks a plan that starts fast, and that may cost far more in all.
@@ -113,18 +112,16 @@ pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Page
     }
     let mut script = begin(session, run);
     let setup = script.statements();
-    let repeat = run.repeat.filter(|_| !session.pooled && may_prepare(run));
-    let keeps = if let Some(name) = &session.plans.costed {
-        script.push(["EXECUTE ", name]).push(["DEALLOCATE ", name]);
-        false
-    } else if let Some(name) = repeat.and_then(|number| session.plans.keep(number, sql, &mut script)) {
-        script.push(["EXECUTE ", &name]);
-        true
+    let may_keep = !session.pooled && may_prepare(run);
+    let mut keeps = false;
+    if let Some(name) = &session.plans.costed {
+        script.push(["EXECUTE ", name]).push(["DEALLOCATE ", name]).push(["ROLLBACK"]).comment(checked.sql());
+    } else if may_keep && let Some(call) = session.plans.kept.call(run, &mut script) {
+        script.push(["EXECUTE ", &call]).push(["ROLLBACK"]).comment(checked.sql());
+        keeps = true;
     } else {
-        script.push([sql]);
-        false
-    };
-    script.push(["ROLLBACK"]).comment(checked.sql());
+        script.push([sql]).push(["ROLLBACK"]);
+    }
 
     let mut done = 0;
     let take = |row: &SimpleQueryRow| push(pager, checked, |index| row.try_get(index));
@@ -132,9 +129,16 @@ pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Page
     if done == script.statements() {
         (session.in_flight, session.plans.costed) = (false, None);
     } else {
-        session.plans.spoilt |= keeps;
+        // If it failed before its `EXECUTE`, what is kept is not what was noted.
+        session.plans.spoilt |= keeps && done + 2 < script.statements();
     }
-    outcome
+    outcome.map_err(|fault| match fault {
+        // A kept plan's parameters keep their types when a column's type changes.
+        Fault::Query(error) if keeps && error.sqlstate.starts_with("42") => {
+            Fault::Query(QueryError { stale: true, ..error })
+        }
+        fault => fault,
+    })
 }
 
 pub(super) async fn finish(session: &mut Session) {
@@ -266,32 +270,6 @@ fn push<'a>(
     };
     let room = pager.push((0..checked.columns().len()).map(cell));
     failure.map(|()| room)
-}
-
-impl Plans {
-    /// The name under which the query is prepared once the script has run, unless its plan must not be kept.
-    fn keep(&mut self, number: u64, sql: &str, script: &mut Script) -> Option<String> {
-        let name = |number| format!("n0_kept_{number}");
-        if let Some(position) = self.kept.iter().position(|kept| *kept == number) {
-            self.kept.remove(position);
-        } else if reads_the_clock(sql) {
-            return None;
-        } else {
-            if let Some(oldest) = (self.kept.len() == KEPT_PLANS).then(|| self.kept.pop_front()).flatten() {
-                script.push(["DEALLOCATE ", &name(oldest)]);
-            }
-            script.push(["PREPARE ", &name(number), " AS ", sql]);
-        }
-        self.kept.push_back(number);
-        Some(name(number))
-    }
-}
-
-/// Whether the SQL may hold a literal such as `'now'`, which the server reads once, when it prepares the statement.
-fn reads_the_clock(sql: &str) -> bool {
-    // Inside an array or a range, quotes and backslashes may fall anywhere in the word.
-    let plain = sql.replace(['"', '\\'], "").to_ascii_lowercase().replace("now()", "");
-    ["now", "today", "tomorrow", "yesterday"].iter().any(|word| plain.contains(word))
 }
 
 /// Behind a pooler, backends are shared with other processes.

@@ -2,26 +2,124 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use n0_core::{Code, Limits, Principal, Query};
+use n0_core::{Code, Limits, Param, Principal, Query};
 use n0_pool::{Budget, Database, Postgres};
 use n0_testkit::postgres;
 use n0_validate::{Policy, Rule};
 
 use crate::relay::Relay;
-use crate::support::{SMALL, cell, code, limits, open};
+use crate::support::{SMALL, acme, cell, code, limits, open};
+
+/// One owner has nearly all the pets, so the planner can tell one owner from another.
+const PETS: &str = "
+    create type kind as enum ('cat', 'dog');
+    create table owners (id smallint primary key, code varchar(8) unique, tenant text, token uuid unique, note text);
+    create table pets (id bigint primary key, owner int, kind kind, name text, unique (name, kind));
+    insert into owners select i, 'o''\\' || i, 't' || i % 2, md5(i::text)::uuid, repeat('é', i) from generate_series(1, 300) i;
+    insert into pets select i, case when i > 600 then 1 else i % 300 + 1 end, (enum_range(null::kind))[i % 2 + 1], 'p' || i
+        from generate_series(1, 6000) i;
+    create index on pets (owner); analyze";
 
 #[tokio::test]
-async fn a_repeat_or_a_lookup_of_a_known_shape_takes_one_round_trip() {
-    let (relay, url) = Relay::start(&postgres().database(SMALL)).await;
+async fn a_repeat_or_a_query_that_differs_in_its_keys_takes_one_round_trip() {
+    let (relay, url) = Relay::start(&postgres().database(PETS)).await;
     let database = open(&url, Budget::new(1), Limits::default()).await;
-    let range = "select count(*) from items where id < 9";
-    let lookup = |id| format!("select name from items where id = {id}");
-    let cases = [(range, 2), (range, 1), (range, 1), (&lookup("1"), 2), (&lookup("22"), 1), (&lookup("3.0"), 2)];
-    for (sql, round_trips) in cases {
-        relay.round_trips.store(0, SeqCst);
-        cell(&database, sql).await.unwrap();
-        assert_eq!(relay.round_trips.load(SeqCst), round_trips, "{sql}");
+    for (template, with_new_values) in [
+        ("select name from pets where id = #", 1),
+        ("select id from pets where kind = 'cat' and name = 'p#'", 1),
+        ("select * from pets where id > # order by id limit 20", 1),
+        ("select count(*) from owners o join pets p on p.owner = o.id where o.id in (#, 9)", 1),
+        ("select p.id, o.code from pets p join owners o on p.owner = o.id where p.id = #", 1),
+        ("select count(*) from owners o join pets p on p.owner = o.id where o.id = #", 2),
+        ("select count(*) from owners o join pets p on p.owner = o.id where o.id in (#)", 2),
+        ("select name from pets where id = #.0", 2),
+        ("select name from pets where id = # and id = 0", 2),
+        ("select name from pets where name = 'p;#' and kind = 'dog'", 2),
+        ("select * from pets where id > # order by id nulls first limit 20", 2),
+        ("select * from pets where id > # and owner = 1 order by id limit 20", 2),
+        ("select count(*) from pets where id < #", 2),
+        ("select count(*) from pets where id not in (#, 9)", 2),
+    ] {
+        let mut round_trips = Vec::new();
+        for value in ["2", "2", "3"] {
+            relay.round_trips.store(0, SeqCst);
+            database.query(&acme(), template.replace('#', value)).await.unwrap();
+            round_trips.push(relay.round_trips.load(SeqCst));
+        }
+        assert_eq!(round_trips, [2, 1, with_new_values], "{template}");
     }
+}
+
+/// Each reply is held against that of a caller who has never called before, and so has nothing in the cache.
+#[tokio::test]
+async fn the_cache_changes_no_reply() {
+    const QUERIES: [&str; 16] = [
+        "select * from owners where id = #",
+        "select * from owners where code = @",
+        "select id, note from owners where token = @",
+        "select id from owners where code in (@, @) order by 1",
+        "select id from owners where id in (#, #, #) order by 1",
+        "select * from pets where name = @ and kind = @",
+        "select * from pets where id = $1",
+        "select * from pets where id >= # order by id limit 3",
+        "select name from pets where id < # and id > # order by id desc limit 150",
+        "select count(*) from owners o join pets p on p.owner = o.id where o.id in (#, #)",
+        "select count(*) from owners o join pets p on p.owner = o.id join pets q on q.owner = o.id where o.id = #",
+        "select count(*) from owners o, pets p, pets q where o.id = # and o.id = #",
+        "select count(*) from owners o, pets p, pets q where o.tenant = 't1' and o.id in (#, #)",
+        "select o.code, 6 / (p.id - 2) from pets p left join owners o on p.owner = o.id where p.id = #",
+        "select upper(code) from owners where (id = # and length(note) > 1) or id = 7 order by 1",
+        "select id from owners where id = # and 1 / (id - 3) < 5",
+    ];
+    const NUMBERS: [&str; 12] = ["1", "2", "3", "4", "007", "200", "5999", "70000", "3000000000", "2.0", "'4'", "null"];
+    const TEXTS: [&str; 10] = [
+        r"'o''\2'",
+        r"'o''\3'",
+        r"'o''\200 is too long'",
+        "'p3'",
+        "'dog'",
+        "''",
+        "';'",
+        "'now'",
+        "null",
+        "'C81E728D-9D4C-2F63-6F06-7F89CC14862C'",
+    ];
+    let url = postgres().database(PETS);
+    let mut state = 0x9e37_79b9_7f4a_7c15_u64;
+    let mut pick = |count: usize| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 33) as usize % count
+    };
+    let filtered = Policy::new().tables(["*.*"]).shared(["pets"]).table("owners", Rule::new().rows("tenant = :tenant"));
+    let (mut answers, mut refusals) = (0, 0);
+    for (policy, max_cost) in
+        [(Policy::new().tables(["*.*"]), 20_000.0), (filtered.clone(), 20_000.0), (filtered, 14.0)]
+    {
+        let builder = Database::builder(Postgres::connect(&url, Budget::new(1)).await.unwrap(), policy);
+        let database = builder.limits(limits(|limits| limits.max_cost = Some(max_cost))).open().await.unwrap();
+        for (turn, template) in QUERIES.iter().flat_map(|template| [template; 40]).enumerate() {
+            // The first few values are the usual ones, so that plans live long enough to become generic.
+            let usual = turn % 40 < 24;
+            let mut fill = |part: char| match part {
+                '#' => NUMBERS[pick(if usual { 7 } else { NUMBERS.len() })].to_owned(),
+                '@' => TEXTS[pick(TEXTS.len())].to_owned(),
+                other => other.into(),
+            };
+            let mut query = Query::new(template.chars().map(&mut fill).collect::<String>());
+            query
+                .params
+                .extend(template.contains('$').then(|| [1.into(), 9.into(), "x".into(), Param::Null][pick(4)].clone()));
+            let tenant = format!("t{}", pick(2));
+            let reply = async |subject: String| {
+                let answer = database.query(&Principal::new(&tenant, subject), query.clone()).await;
+                answer.map(|answer| answer.to_string()).map_err(|refusal| refusal.to_string())
+            };
+            let known = reply("known".into()).await;
+            assert_eq!(known, reply(turn.to_string()).await, "{query:?} as {tenant}");
+            *if known.is_ok() { &mut answers } else { &mut refusals } += 1;
+        }
+    }
+    assert!(answers > 800 && refusals > 200, "{answers} answers and {refusals} refusals");
 }
 
 #[tokio::test]
@@ -38,6 +136,13 @@ async fn a_repeat_sees_new_rows_the_new_time_and_a_new_column_type() {
     assert!(times.windows(2).all(|pair| pair[0] != pair[1]), "{times:?}");
     postgres().psql(&url, "alter table items alter id type bigint");
     assert_eq!(cell(&database, "select id from items where id = 99").await.unwrap(), "99");
+
+    for _ in 0..2 {
+        assert_eq!(cell(&database, "select name from items where id = 99").await.unwrap(), "item 99");
+    }
+    postgres().psql(&url, "alter table items alter id type text");
+    assert_eq!(code(&database, "select name from items where id = 98").await, Code::DatabaseError);
+    assert_eq!(cell(&database, "select name from items where id = '98'").await.unwrap(), "item 98");
 }
 
 #[tokio::test]
@@ -74,5 +179,5 @@ async fn prepared_statements_do_not_pile_up() {
         assert_eq!(code(&database, "select * from items a, items b, items c").await, Code::TooCostly);
     }
     let prepared: usize = cell(&database, "select n from prepared").await.unwrap().parse().unwrap();
-    assert!((2..=17).contains(&prepared), "{prepared}");
+    assert!((2..=33).contains(&prepared), "{prepared}");
 }

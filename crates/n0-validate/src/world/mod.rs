@@ -44,6 +44,8 @@ pub(crate) struct Relation {
     pub primary_key: Vec<usize>,
     /// The column sets that hold no duplicates in a plain table, the primary key among them.
     pub unique: Vec<Vec<usize>>,
+    /// Whether the database filters its rows.
+    pub row_security: bool,
     pub rule: Option<CompiledRule>,
 }
 

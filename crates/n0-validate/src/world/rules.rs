@@ -164,6 +164,7 @@ impl<'a> Compiler<'a> {
             unique: unique.filter(|_| is_alone).collect(),
             primary_key: primary_key.unwrap_or_default(),
             fields: fields.into(),
+            row_security: table.row_security,
             rule,
         }
     }
