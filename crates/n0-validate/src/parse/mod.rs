@@ -31,6 +31,9 @@ use crate::syntax::{Expr, Query, TypeName};
 /// How deeply brackets, operators and subqueries may nest.
 pub(crate) const MAX_DEPTH: usize = 150;
 
+/// Unoptimised, a few of sqlparser's frames outgrow the margin at which it would extend the stack by itself.
+const STACK_PER_LEVEL: usize = if cfg!(debug_assertions) { 512 << 10 } else { 64 << 10 };
+
 /// Reads exactly one query.
 pub(crate) fn query(profile: &'static Profile, text: &str) -> Result<Query, Rejection> {
     let parsed = tokenize(profile, text).and_then(statement::only_query);
@@ -83,10 +86,11 @@ fn read<T>(
     whole: impl FnOnce(&mut Cursor<'_, '_>) -> Result<T, Fault>,
 ) -> Result<T, Fault> {
     let (tokens, layout) = tokens::prepare(profile, tokens)?;
+    let stack = (layout.depth + 2) * STACK_PER_LEVEL;
     let reader = Reader::new(profile, spellings(profile, text), layout, claims);
     let mut parser = Parser::new(&reader).with_recursion_limit(MAX_DEPTH).with_tokens_with_locations(tokens);
     let mut cursor = Cursor::new(&reader, &mut parser);
-    let value = whole(&mut cursor)?;
+    let value = stacker::maybe_grow(stack, stack, || whole(&mut cursor))?;
     cursor.end()?;
     match reader.layout.traversals.take().into_values().flatten().next() {
         Some(stray) => {

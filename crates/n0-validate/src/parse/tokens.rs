@@ -26,6 +26,8 @@ pub(super) struct Layout {
     pub brackets: Vec<Bracket>,
     /// The `SEARCH` and `CYCLE` clauses that follow a closing bracket, by that bracket's offset.
     pub traversals: RefCell<HashMap<u64, Vec<TokenWithSpan>>>,
+    /// How deeply brackets and joins nest.
+    pub depth: usize,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -63,7 +65,31 @@ pub(super) fn prepare(profile: &Profile, tokens: Vec<TokenWithSpan>) -> Result<(
         return Err(Fault::new(Code::TooComplex, advice));
     }
     layout.brackets = brackets(&tokens)?;
+    layout.depth = depth(&tokens)?;
     Ok((tokens, layout))
+}
+
+/// `a JOIN b JOIN c ON … ON …` nests with no bracket, and sqlparser does not count that against its limit.
+fn depth(tokens: &[TokenWithSpan]) -> Result<usize, Fault> {
+    // `true` is a join that waits for its condition, and `false` is a bracket.
+    let (mut open, mut deepest, mut needs_condition) = (Vec::new(), 0, true);
+    for token in tokens {
+        match &token.token {
+            Token::LParen => open.push(false),
+            Token::RParen => while open.pop() == Some(true) {},
+            Token::Word(word) => match word.keyword {
+                Keyword::JOIN if needs_condition => open.push(true),
+                Keyword::ON | Keyword::USING => drop(open.pop_if(|is_join| *is_join)),
+                Keyword::INNER | Keyword::LEFT | Keyword::RIGHT | Keyword::FULL | Keyword::OUTER => continue,
+                _ => {}
+            },
+            _ => {}
+        }
+        needs_condition =
+            !matches!(&token.token, Token::Word(word) if matches!(word.keyword, Keyword::CROSS | Keyword::NATURAL));
+        deepest = deepest.max(open.len());
+    }
+    if deepest > MAX_DEPTH { Err(Fault::too_deep()) } else { Ok(deepest) }
 }
 
 fn respell(tokens: Vec<TokenWithSpan>, layout: &mut Layout) -> Result<Vec<TokenWithSpan>, Fault> {

@@ -47,6 +47,7 @@ pub(super) fn name(name: &str) -> Option<&'static str> {
         "==" => "Write =",
         "<=>" => "To compare with NULLs as equal, write IS NOT DISTINCT FROM",
         "rownum" | "rowid" => "Write LIMIT n, or row_number() OVER (ORDER BY …)",
+        "top" => "Write LIMIT n at the end, not TOP n",
         "dual" => "Leave out FROM dual",
         "version" | "database" | "current_database" | "current_schema" | "current_schemas" | "current_setting"
         | "sqlite_master" | "sqlite_schema" => SERVER,

@@ -1,0 +1,10 @@
+//! The validator through its public interface. What its SQL means to a server is tested in `n0-pool`.
+
+mod claims;
+mod hidden;
+mod hints;
+mod oversize;
+mod refusals;
+mod start_up;
+mod support;
+mod user_code;

@@ -1,0 +1,64 @@
+//! A small shop, and one-line assertions on it.
+
+use n0_core::Name;
+use n0_validate::catalog::{Column, ForeignKey, Index, Table, Type, TypeKind};
+use n0_validate::{Catalog, Code, Dialect, Policy, Principal, Query, Rule, Validator};
+
+/// `columns` are `name type` pairs. The first is the primary key.
+pub(crate) fn table(name: &str, columns: &str) -> Table {
+    let pairs = columns.split(", ").map(|column| column.split_once(' ').unwrap());
+    let table = Table::new("public", name, pairs.map(|(name, type_name)| Column::new(name, type_name)));
+    Table { primary_key: vec![table.columns[0].name.clone()], rows: Some(1_000), ..table }
+}
+
+pub(crate) fn catalog() -> Catalog {
+    let status = Name::new("public", "order_status");
+    let mut orders = table("orders", "id text, tenant_id text, customer_id integer, status order_status, total bigint");
+    orders.columns[3].user_type = Some(status.clone());
+    orders.indexes.push(Index { columns: vec!["customer_id".into()], ..Index::default() });
+    let key = |column: &str, table: &str| ForeignKey {
+        columns: vec![column.into()],
+        table: Name::new("public", table),
+        references: vec!["id".into()],
+    };
+    orders.foreign_keys.push(key("customer_id", "customers"));
+    let mut products = table("products", "id integer, name text, price numeric, key_id integer");
+    products.foreign_keys.push(key("key_id", "api_keys"));
+    let customers = table("customers", "id integer, tenant_id text, name text, email text, ssn text");
+    let labels = TypeKind::Enum(vec!["pending".into(), "paid".into()]);
+    Catalog {
+        types: vec![Type { name: status, kind: labels, extension: None }],
+        ..Catalog::new([customers, orders, products, table("api_keys", "id integer, secret text")])
+    }
+}
+
+pub(crate) fn own_rows() -> Rule {
+    Rule::new().rows("tenant_id = :tenant")
+}
+
+pub(crate) fn policy() -> Policy {
+    Policy::new()
+        .tables(["products"])
+        .shared(["products"])
+        .table("customers", own_rows().hide(["ssn"]).mask("email", "'***@' || split_part(email, '@', 2)"))
+        .table("orders", own_rows())
+}
+
+pub(crate) fn compile(catalog: &Catalog, policy: &Policy) -> Validator {
+    Validator::new(Dialect::Postgres, catalog, policy).unwrap()
+}
+
+pub(crate) fn shop() -> Validator {
+    compile(&catalog(), &policy())
+}
+
+pub(crate) fn acme() -> Principal {
+    Principal::new("acme", "agent")
+}
+
+#[track_caller]
+pub(crate) fn refuses(query: impl Into<Query>, code: Code, words: &str) {
+    let query = query.into();
+    let refusal = shop().check_query(&acme(), &query).expect_err(&query.sql);
+    assert!(refusal.code() == code && refusal.message().contains(words), "{:.200}\n{refusal:?}", query.sql);
+}

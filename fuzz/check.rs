@@ -1,0 +1,56 @@
+//! Parse, resolve, secure and print. Nothing may panic, and printed SQL must read back as the same query.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use n0_validate::catalog::{Column, Table};
+use n0_validate::{Catalog, Code, Dialect, Policy, Principal, Rule, Validator};
+
+/// The shop under its rules, and with none.
+static SHOP: LazyLock<[Validator; 2]> = LazyLock::new(|| {
+    let table = |name, columns: &str| {
+        let columns = columns.split(',').filter_map(|column| column.split_once(' '));
+        let table = Table::new("public", name, columns.map(|(name, type_name)| Column::new(name, type_name)));
+        Table { primary_key: vec![table.columns[0].name.clone()], ..table }
+    };
+    let catalog = Catalog::new([
+        table("customers", "id integer,tenant_id text,name text,email text,hidden_canary text,country character(2)"),
+        table(
+            "orders",
+            "id text,tenant_id text,customer_id integer,status text,total_cents bigint,note text,placed_at date",
+        ),
+        table("order_items", "order_id text,product_id integer,tenant_id text,quantity integer"),
+        table("products", "id integer,name text,price numeric,tags text[],attrs jsonb"),
+    ]);
+    let own = Rule::new().rows("tenant_id = :tenant");
+    let ruled = Policy::new()
+        .tables(["products"])
+        .shared(["products"])
+        .table("customers", own.clone().hide(["hidden_canary"]).mask("email", "right(email, 5)"))
+        .table("orders", own)
+        .table("order_items", Rule::new().rows("order_id in (select id from orders)"));
+    [ruled, Policy::new().tables(["*.*"])].map(|policy| Validator::new(Dialect::Postgres, &catalog, &policy).unwrap())
+});
+
+libfuzzer_sys::fuzz_target!(|sql: &str| {
+    let ([ruled, open], acme) = (&*SHOP, Principal::new("acme", "fuzz"));
+    let secured = ruled.check(&acme, sql);
+    let shown = secured.as_ref().map_or_else(ToString::to_string, |query| query.fetch_sql().into());
+    assert!(!shown.contains("hidden_canary") || sql.to_lowercase().contains("canary"), "{shown}");
+
+    for (query, has_rules) in [(secured, true), (open.check(&acme, sql), false)] {
+        // Only the printer may write `record`, and it casts each `pg_typeof` anew.
+        let Some(query) =
+            query.ok().filter(|query| !["pg_catalog.record", "pg_typeof"].iter().any(|own| query.sql().contains(own)))
+        else {
+            continue;
+        };
+        match open.check(&acme, query.sql()) {
+            Ok(again) => {
+                assert_eq!(again.columns(), query.columns());
+                assert!(has_rules || again.sql() == query.sql(), "\n{}\n{}", query.sql(), again.sql());
+            }
+            Err(refusal) => assert_eq!(refusal.code(), Code::TooComplex, "{refusal}\n{}", query.sql()),
+        }
+    }
+});
