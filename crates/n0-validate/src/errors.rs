@@ -27,6 +27,15 @@ impl Validator {
         // These would name an object that only a rule reads.
         match sqlstate {
             "42501" => return own("The database denies access to something that this query needs. Try other tables."),
+            "42703" | "42809" | "42601"
+                if ["record type", "record data type", "returning \"record\""]
+                    .iter()
+                    .any(|words| message.contains(words)) =>
+            {
+                return own(
+                    "The fields of this row are not known here. Select the columns that you need in place of whole rows, or give a function's as in f(…) AS t(a int).",
+                );
+            }
             "42P01" | "42703" if !message.contains("FROM-clause") => {
                 return own("The database has no such table, column or field now. Call `get_schema`, and try again.");
             }

@@ -130,16 +130,18 @@ impl Reader {
                 (*shape, parts.remove(0), parts)
             }
             (path, [Expr::Form(Shape::Clause, parts)]) if path == [ROWS_FROM] => {
-                (Shape::Clause, Part::Word(ROWS_FROM), parts)
+                return Ok(rows_from(std::mem::take(parts)));
+            }
+            (path, _) if path == ["coalesce"] => {
+                return Ok(headed(Shape::Special("coalesce"), Part::Word("COALESCE"), arguments));
             }
             (path, _) => {
-                let mut parts = bracketed(arguments);
-                parts.insert(0, Part::Function(path));
-                return Ok(Expr::Form(Shape::Call, parts));
+                let zips = path == ["unnest"] && arguments.len() > 1;
+                let call = headed(Shape::Call, Part::Function(path), arguments);
+                return Ok(if zips { rows_from(vec![Part::Expr(call)]) } else { call });
             }
         };
-        let parts = [head, Part::Word("(")].into_iter().chain(inside.drain(..)).chain([Part::Word(")")]);
-        Ok(Expr::Form(shape, parts.collect()))
+        Ok(enclosed(shape, head, inside.drain(..)))
     }
 
     fn sample(&self, sample: ast::TableSampleKind) -> Result<Expr, Fault> {
@@ -181,4 +183,35 @@ impl Reader {
             _ => Ok(super::lexer::as_typed(&self.text, value, span)),
         }
     }
+}
+
+/// `unnest(a, b)` is short for `unnest(a), unnest(b)` here, and no function in any schema.
+fn rows_from(parts: Vec<Part>) -> Expr {
+    let spell_out = |part: Part| match part {
+        // The name that the tokens got before column definitions.
+        Part::Label(_) => Vec::new(),
+        Part::Expr(Expr::Form(Shape::Call, call)) if is_zip(&call) => {
+            let each = |part: &Part| match part {
+                Part::Expr(array) => Part::Expr(headed(Shape::Call, call[0].clone(), vec![array.clone()])),
+                comma => comma.clone(),
+            };
+            call[2..call.len() - 1].iter().map(each).collect()
+        }
+        other => vec![other],
+    };
+    enclosed(Shape::Clause, Part::Word(ROWS_FROM), parts.into_iter().flat_map(spell_out))
+}
+
+fn is_zip(call: &[Part]) -> bool {
+    let [Part::Function(path), _, arguments @ .., _] = call else { return false };
+    let is_plain = |part: &Part| matches!(part, Part::Expr(_) | Part::Word(","));
+    path == &["unnest"] && arguments.len() > 1 && arguments.iter().all(is_plain)
+}
+
+fn headed(shape: Shape, head: Part, arguments: Vec<Expr>) -> Expr {
+    Expr::Form(shape, [head].into_iter().chain(bracketed(arguments)).collect())
+}
+
+fn enclosed(shape: Shape, head: Part, inside: impl Iterator<Item = Part>) -> Expr {
+    Expr::Form(shape, [head, Part::Word("(")].into_iter().chain(inside).chain([Part::Word(")")]).collect())
 }

@@ -53,6 +53,13 @@ impl Resolver<'_> {
         let mut pieces = vec![Piece::Function(callee)];
         pieces.extend(self.pieces(rest)?);
         let call = Expr::form(Shape::Call, pieces);
+        // Two orderings of one key can crash PostgreSQL 18.6.
+        if has("DISTINCT") && call.operands().any(|key| key.shape() == Some(Shape::Sort) && key.has_word("USING")) {
+            return Err(Rejection::new(
+                Code::Unsupported,
+                "In a DISTINCT aggregate, sort with ASC or DESC, not USING.",
+            ));
+        }
         if call.callee().is_some_and(|callee| callee.aggregate) {
             self.note_aggregate(&call);
         }

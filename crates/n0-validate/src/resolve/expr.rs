@@ -8,7 +8,7 @@ use super::scope::Slot;
 use super::{Resolved, Resolver};
 use crate::parse::number;
 use crate::syntax::{self, Literal, Part, Shape};
-use crate::tree::{Expr, Kind, Piece};
+use crate::tree::{Body, Expr, Kind, Piece};
 use crate::ty::{Class, Field, Ty};
 
 impl Resolver<'_> {
@@ -145,10 +145,20 @@ impl Resolver<'_> {
         self.select_field(row, index)
     }
 
-    fn select_field(&mut self, row: Expr, index: usize) -> Resolved<Expr> {
+    fn select_field(&mut self, mut row: Expr, index: usize) -> Resolved<Expr> {
         let field = fields(&row)?[index].clone();
         if let Kind::Row(id, _) = row.without_brackets().kind {
             return Ok(Expr { kind: Kind::Column(id, index), ty: field.ty });
+        }
+        // Under a rule a table's row is an anonymous record, whose fields the database loses track of.
+        if matches!((&row.ty, &field.ty), (Ty::Row { named: false, .. }, Ty::Scalar(_)))
+            && let Some(inner) = passed_row(&mut row)
+            && let Kind::Row(id, _) = inner.kind
+        {
+            *inner = Expr { kind: Kind::Column(id, index), ty: field.ty.clone() };
+            return Ok(
+                Expr::form(Shape::Nested, [Piece::Word("("), Piece::Expr(row), Piece::Word(")")]).typed(field.ty)
+            );
         }
         // The database cannot always tell a record's fields, and then takes `(x).f` for `f(x)`.
         if !matches!(row.ty, Ty::Row { named: true, .. }) && self.names.routines().may_be_called(&field.name) {
@@ -161,6 +171,25 @@ impl Resolver<'_> {
         self.facts.has_ids |= field.ty.class() == Some(Class::Id);
         let pieces = [Piece::Word("("), Piece::Expr(row), Piece::Word(")"), Piece::Word("."), Piece::Label(field.name)];
         Ok(Expr::form(Shape::Operation, pieces).typed(field.ty))
+    }
+}
+
+/// The `t` of `(array_agg(t …))[n]` or `(SELECT t …)`, where one of its columns may stand in its place.
+fn passed_row(expr: &mut Expr) -> Option<&mut Expr> {
+    match expr.shape()? {
+        Shape::Nested | Shape::Subscript => passed_row(expr.operands_mut().next()?),
+        Shape::Call if expr.callee()?.sql == r#"pg_catalog."array_agg""# && !expr.has_word("DISTINCT") => {
+            expr.operands_mut().next()
+        }
+        Shape::Subquery => {
+            let [_, Piece::Query(query), _] = expr.pieces_mut() else { return None };
+            let by_position =
+                query.order.iter().flat_map(Expr::operands).any(|key| matches!(key.kind, Kind::Literal(_)));
+            let Body::Select(select) = &mut query.body else { return None };
+            let is_plain = !by_position && select.distinct.is_none() && select.group.is_empty();
+            select.items.first_mut().filter(|_| is_plain).map(|(item, _)| item)
+        }
+        _ => None,
     }
 }
 

@@ -33,7 +33,7 @@ impl Resolver<'_> {
         defines: Option<(usize, &syntax::Cte)>,
     ) -> Resolved<(Query, bool, bool)> {
         let before = self.protected_seen;
-        let query = self.query_defining(query, defines)?;
+        let query = crate::with_stack(|| self.query_defining(query, defines))?;
         let volatile = Reads::gather(|reads| look::query(reads, &query)).volatile;
         Ok((query, self.protected_seen > before, volatile))
     }

@@ -4,7 +4,7 @@ use super::harmless::Verdict;
 use super::{Members, Outside, Place, Securer};
 use crate::profile::Guards;
 use crate::syntax::Shape;
-use crate::tree::{Expr, Kind, Piece, Query, SourceId};
+use crate::tree::{Expr, Kind, Piece, Query, Select, SourceId};
 use crate::ty::Class;
 use crate::walk::{Reads, look};
 
@@ -38,7 +38,7 @@ impl Securer<'_> {
         let needs_guard = !live.is_empty() || has_protected_subquery;
         self.subqueries(condition, &Outside { merges: !needs_guard, ..Outside::default() });
         match verdict {
-            Verdict::Harmless => self.push_down(condition, &own, &outer, members, place),
+            Verdict::Harmless if reads.queries == 0 => self.push_down(condition, &own, &outer, members, place),
             Verdict::Hoist if needs_guard => {
                 self.hoist(condition, place);
                 if outer.is_empty() && reads.queries == 0 {
@@ -50,7 +50,7 @@ impl Securer<'_> {
                     self.guard(condition, &live);
                 }
             }
-            Verdict::Hoist | Verdict::Unsafe => {}
+            Verdict::Harmless | Verdict::Hoist | Verdict::Unsafe => {}
         }
     }
 
@@ -100,31 +100,17 @@ impl Securer<'_> {
                 inner.shape() == Some(Shape::Exists) && self.is_join_in_disguise(inner, level)
             }
             (Some(Shape::Exists), Some(query), _) => {
-                let Query { recursive: _, with, body: _, order, limit, with_ties: _, offset, fields: _ } = query;
-                let Some(select) = query.select().filter(|_| with.is_empty() && order.is_empty() && offset.is_none())
-                else {
-                    return false;
-                };
-                let is_positive =
-                    |limit: &Expr| matches!(&limit.kind, Kind::Literal(crate::syntax::Literal::Number(n)) if n == "1");
+                let Some(select) = query.plain_select() else { return false };
                 let from = Reads::gather(|reads| select.from.iter().for_each(|joined| look::joined(reads, joined)));
-                limit.iter().all(is_positive)
-                    && (select.group.is_empty()
-                        && select.having.is_none()
-                        && select.windows.is_empty()
-                        && select.distinct.is_none())
+                query.limit.iter().all(|limit| limit.kind == Expr::ordinal(0).kind)
                     && select.items.iter().all(|(item, _)| matches!(item.kind, Kind::Column(..) | Kind::Literal(_)))
                     && !select.from.is_empty()
                     && !is_correlated(&from)
             }
-            (Some(Shape::Among | Shape::Quantified), Some(query), Some(column)) => {
-                let is_any = !condition.has_word("NOT") && !condition.has_word("ALL");
-                let inner = match &*query.fields {
-                    [only] if only.plain => only.ty.class().filter(|class| class.is_comparable()),
-                    _ => None,
-                };
-                is_any
-                    && self.column_class(column).zip(inner).is_some_and(|(a, b)| super::harmless::convert_safely(a, b))
+            (Some(Shape::Among | Shape::Quantified), Some(query), _) => {
+                !condition.has_word("NOT")
+                    && !condition.has_word("ALL")
+                    && self.compares_safely_with_query(condition)
                     && !is_correlated(&Reads::gather(|reads| look::query(reads, query)))
             }
             _ => false,
@@ -174,5 +160,15 @@ impl Securer<'_> {
             _ => matches!(constant.kind, Kind::Literal(_)),
         };
         (is_own && is_key && is_constant).then(|| (column.clone(), constant.clone()))
+    }
+}
+
+impl Query {
+    /// Its select, if it has no clause but `FROM`, `WHERE` and `LIMIT`.
+    pub(super) fn plain_select(&self) -> Option<&Select> {
+        let select =
+            self.select().filter(|_| self.with.is_empty() && self.order.is_empty() && self.offset.is_none())?;
+        let Select { level: _, distinct, items: _, from: _, filter: _, group, having, windows } = select;
+        (distinct.is_none() && group.is_empty() && having.is_none() && windows.is_empty()).then_some(select)
     }
 }

@@ -73,6 +73,16 @@ impl Keys {
     fn add(&mut self, key: &Expr, always: bool, select: &Select) {
         let key = key.without_brackets();
         match &key.kind {
+            Kind::Form(Shape::Grouping, _) if key.has_word("SETS") => {
+                let mut common = None::<Vec<_>>;
+                for set in key.operands() {
+                    let before = self.always.len();
+                    self.add(set, always, select);
+                    let own = self.always.split_off(before);
+                    common.get_or_insert_with(|| own.clone()).retain(|key| own.contains(key));
+                }
+                self.always.extend(common.into_iter().flatten());
+            }
             Kind::Form(Shape::Grouping, _) => key.operands().for_each(|key| self.add(key, false, select)),
             Kind::Form(Shape::Row, _) if !key.has_word("ROW") => {
                 key.operands().for_each(|key| self.add(key, always, select))

@@ -2,7 +2,7 @@
 
 use super::{Place, Securer};
 use crate::syntax::{Literal, Shape};
-use crate::tree::{Expr, Kind};
+use crate::tree::{Content, Expr, Factor, Kind, Query};
 use crate::ty::{Class, Ty};
 use crate::walk::Reads;
 
@@ -26,6 +26,12 @@ impl Securer<'_> {
                 let is_array = condition.shape() == Some(Shape::Quantified);
                 operands.map(|other| self.comparison(first, other, is_array, place)).max().unwrap_or(Verdict::Unsafe)
             }
+            Some(Shape::Exists | Shape::Among | Shape::Quantified)
+                if condition.query().is_some_and(|query| self.is_harmless(query, place))
+                    && (condition.shape() == Some(Shape::Exists) || self.compares_safely_with_query(condition)) =>
+            {
+                Verdict::Harmless
+            }
             Some(Shape::And | Shape::Or | Shape::Not | Shape::Nested | Shape::Test) => {
                 // Testing a value for NULL or truth calls no function of its type.
                 let is_harmless = |operand| crate::with_stack(|| self.verdict(operand, place)) == Verdict::Harmless;
@@ -34,6 +40,29 @@ impl Securer<'_> {
             _ if self.is_infallible(condition) => Verdict::Harmless,
             _ => Verdict::Unsafe,
         }
+    }
+
+    /// Whether a subquery only reads stored columns under harmless conditions, so that it may run for any row.
+    fn is_harmless(&self, query: &Query, place: &Place<'_>) -> bool {
+        let Some(select) = query.plain_select() else { return false };
+        let is_table =
+            |factor: &Factor| matches!(factor, Factor::Source { content: Content::Table { sample: None, .. }, .. });
+        let joins = || select.from.iter().flat_map(|joined| &joined.joins);
+        let mut conditions = joins().flat_map(|join| &join.on).chain(&select.filter);
+        query.limit.iter().all(|limit| limit.kind == Expr::ordinal(0).kind)
+            && select.from.iter().map(|joined| &joined.first).chain(joins().map(|join| &join.factor)).all(is_table)
+            && select.items.iter().all(|(item, _)| self.is_infallible(item))
+            && conditions.all(|condition| self.verdict(condition, place) == Verdict::Harmless)
+    }
+
+    /// Whether `IN`, `ANY` or `ALL` compares a plain column with a subquery's, in a way that cannot fail.
+    pub(super) fn compares_safely_with_query(&self, condition: &Expr) -> bool {
+        let column = condition.operands().next().and_then(|column| self.column_class(column.without_brackets()));
+        let inner = match condition.query().map(|query| &*query.fields) {
+            Some([only]) if only.plain => only.ty.class().filter(|class| class.is_comparable()),
+            _ => None,
+        };
+        column.zip(inner).is_some_and(|(a, b)| convert_safely(a, b))
     }
 
     fn comparison(&self, a: &Expr, b: &Expr, b_is_array: bool, place: &Place<'_>) -> Verdict {
@@ -142,6 +171,6 @@ impl Securer<'_> {
 }
 
 /// Whether comparing values of these classes converts neither in a way that can fail.
-pub(super) fn convert_safely(a: Class, b: Class) -> bool {
+fn convert_safely(a: Class, b: Class) -> bool {
     !matches!((a, b), (Class::Decimal, Class::Float) | (Class::Float, Class::Decimal))
 }

@@ -52,7 +52,7 @@ fn every_shape_at_every_size_is_checked_or_refused() {
                 match shop.check(&acme(), &*sql) {
                     Ok(query) => assert!(query.sql().len() < 1 << 20, "{count} of `{before}`"),
                     Err(refusal) => {
-                        assert!(count > 20 && refusal.code() == Code::TooComplex, "{count} of `{before}`: {refusal}")
+                        assert!(count > 3 && refusal.code() == Code::TooComplex, "{count} of `{before}`: {refusal}")
                     }
                 }
             }

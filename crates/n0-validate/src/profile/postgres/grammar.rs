@@ -95,7 +95,7 @@ pub(super) const SYNOPSES: &[(&str, &str)] = &[
     ("@group_by", "[ DISTINCT ] group [ , group ]*"),
     ("@grouping", "{ ROLLUP ( @exprs ) | CUBE ( @exprs ) | GROUPING SETS ( group [ , group ]* ) | ( ) }"),
     ("@rows_from", "expr @definitions [ , expr @definitions ]*"),
-    ("@definitions", "[ AS ( column type [ , column type ]* ) ]"),
+    ("@definitions", "[ AS label ( column type [ , column type ]* ) ]"),
     (
         "@traversal",
         "[ SEARCH { DEPTH | BREADTH } FIRST BY label [ , label ]* SET column ] \

@@ -80,6 +80,7 @@ pub(super) fn syntax(before: &str, after: &str) -> Option<(Code, &'static str)> 
                 "Facts about the session are not available. Quote a column of this name",
             ));
         }
+        ("first" | "next", "") if last(1) == "fetch" => "Write LIMIT with a number",
         _ if (0..3).any(|n| last(n) == "top") => "Write LIMIT n at the end, not TOP n",
         ("interval", _) => "Quote the length: interval '7 days', or n * interval '1 day'",
         _ if last(1) == "interval" => "Quote the length: interval '7 days', or n * interval '1 day'",
