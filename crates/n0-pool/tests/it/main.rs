@@ -12,6 +12,7 @@ mod faults;
 mod guards;
 mod metrics;
 mod oversize;
+mod policy;
 mod pooler;
 mod relay;
 mod repeats;

@@ -1,0 +1,76 @@
+//! Chosen queries under the shop's policy, where tables are large enough for plans to matter.
+
+use n0_core::Code;
+use n0_pool::{Budget, Database, Postgres};
+use n0_validate::{Policy, Rule};
+
+use super::postgres::ask;
+use super::{reply, sorted};
+use crate::support::{Observer, acme, limits};
+
+async fn shop() -> Database {
+    let (own, shared) =
+        (Rule::new().rows("tenant_id = :tenant"), ["products", "events", "cheap_products", r#""Price List""#]);
+    let policy = Policy::new()
+        .tables(shared)
+        .shared(shared)
+        .table("customers", own.clone().hide(["ssn"]).mask("email", "'***@' || split_part(email, '@', 2)"))
+        .table("orders", own.clone())
+        .table("order_items", own);
+    let postgres = Postgres::connect(&n0_testkit::postgres().shop(), Budget::new(1)).await.unwrap();
+    let limits = limits(|limits| (limits.cell_chars, limits.statement_timeout_ms) = (5_000, 100_000));
+    Database::builder(postgres, policy).limits(limits).open().await.unwrap()
+}
+
+#[tokio::test]
+async fn each_gets_the_reply_of_the_reduced_copy() {
+    let (shop, Observer(reduced)) = (shop().await, Observer::new(&n0_testkit::postgres().reduced_shop()).await);
+    let mut faults = Vec::new();
+    for sql in include_str!("shop.sql").lines().filter(|line| !line.is_empty() && !line.starts_with("--")) {
+        match (reply(&shop, sql).await, ask(&reduced, sql).await.map(sorted)) {
+            (Ok(answer), Ok(expected)) if answer == expected => {}
+            (Err(error), Err(_)) if !error.message().contains("CANARY") => {}
+            (got, expected) => {
+                faults.push(format!("{sql}\n  {:.300}\n  {:.300}", format!("{got:?}"), format!("{expected:?}")))
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[tokio::test]
+async fn guards_leave_the_indexes_in_use() {
+    let validator = shop().await.validator().await.unwrap();
+    for sql in [
+        "select * from orders where id = 'ord_10' and note::int > 0",
+        "select to_jsonb(o) from orders o where id = 'ord_10' and to_jsonb(o) ? 'note'",
+        "select id from orders where id = 'ord_' || 10",
+        "select count(*) from orders where placed_at > timestamptz '2026-12-15' - interval '1 day'",
+        "select * from (select id, note || '' as note from orders) o where id = 'ord_10' and note like 'N%'",
+        "select 1 from customers c join orders o on o.customer_id = c.id where c.id = 311 and o.total_cents / 2 > 1",
+    ] {
+        let query = validator.check(&acme(), sql).unwrap();
+        let server = n0_testkit::postgres();
+        let plan = server.psql(&server.shop(), &format!("explain {}", query.sql()));
+        let cost: f64 = plan.split_once("..").unwrap().1.split(' ').next().unwrap().parse().unwrap();
+        assert!(cost < 300.0, "{sql}\n{plan}");
+    }
+}
+
+#[tokio::test]
+async fn a_database_error_names_the_fix_and_shows_no_rewriting() {
+    let shop = shop().await;
+    for (sql, words) in [
+        ("select id from orders where status = 'payed'", "'pending', 'paid', 'shipped', 'refunded'"),
+        ("select name, count(*) from customers", r#""customers.name" must appear"#),
+        ("select lower(id) from customers", "function lower(integer) does not exist"),
+        ("select 1 from customers where name = 1", "text = integer"),
+        ("select 1 from customers where length(name)", "argument of WHERE must be type boolean"),
+        ("select 1 from orders where sum(total_cents) > 1", "not allowed in WHERE"),
+        ("select (u).name from (select unnest(array_agg(c)) u from customers c) s", "Select the columns"),
+    ] {
+        let error = reply(&shop, sql).await.unwrap_err();
+        let is_bare = ["n0_", "pg_catalog", "tenant_id", "CASE"].iter().all(|own| !error.message().contains(own));
+        assert!(error.code() == Code::DatabaseError && error.message().contains(words) && is_bare, "{sql}\n{error}");
+    }
+}

@@ -1,0 +1,131 @@
+//! The property on PostgreSQL, under planner settings that bring out each kind of scan and join.
+
+use n0_pool::postgres::tokio_postgres::{Client, SimpleQueryMessage};
+use n0_pool::{Budget, Database, Postgres};
+use n0_validate::Policy;
+
+use super::data::{Hidden, STORED, inserts, policy};
+use super::expressions::Kind;
+use super::queries::Grammar;
+use super::{Table, Tally, Twins};
+use crate::support::Observer;
+
+const GRAMMAR: Grammar = Grammar {
+    values: &[
+        (Kind::Small, "(#d)::int"),
+        (Kind::Small, "cast(#d as bigint)::int"),
+        (Kind::Small, "(20 / #s)"),
+        (Kind::Small, "(#s)::smallint::int"),
+        (Kind::Small, "ceil(sqrt(#s))::int"),
+        (Kind::Int, "(#p)::int"),
+        (Kind::Int, "(((#d)::jsonb)::int)"),
+        (Kind::Digits, "(#s)::text"),
+        (Kind::Text, "chr(#s + 96)"),
+        (Kind::Text, "substr(#t, 1, #s)"),
+    ],
+    conditions: &[
+        "'v1' ~ #t",
+        "#t ~ #t",
+        r"(#t like 'CANA%\' or #c)",
+        r"#t not like 'CANA%\'",
+        "#p <> 2.5::float8",
+        "#p >= (#s)::float8",
+        "#s = any(array[#s, #s, 2])",
+        "(#s, #d) > (#s, #d)",
+        "#i is distinct from #i",
+        "(#c) is not false",
+        "random() < 1 + #s",
+    ],
+    failing: &["(100 / (#s - 3))", "(#t)::int"],
+    joins: &["join", "join", "left join", "left join", "right join", "full join", "cross join"],
+    set_operations: &["union", "union all", "union all", "intersect", "except"],
+    cte_forms: &["as", "as materialized", "as not materialized"],
+    quantifiers: &["in", "in", "not in", "> any", "<= all"],
+    correlated: true,
+    lateral: true,
+    whole_row: Some("length(to_jsonb(@)::text) % 5 <> 0"),
+};
+
+#[tokio::test]
+async fn hidden_rows_change_no_reply() {
+    run(1, "", policy(), "").await.assert_holds();
+}
+
+#[tokio::test]
+async fn nor_through_indexes() {
+    run(2, "seqscan hashjoin mergejoin", policy(), "").await.assert_holds();
+}
+
+#[tokio::test]
+async fn nor_through_hash_joins() {
+    run(3, "nestloop mergejoin", policy(), "").await.assert_holds();
+}
+
+#[tokio::test]
+async fn nor_through_merge_joins() {
+    run(4, "nestloop hashjoin hashagg", policy(), "").await.assert_holds();
+}
+
+/// The same filters and masks as plain views, which have no predicate guard.
+#[tokio::test]
+async fn the_property_catches_filters_without_a_guard() {
+    let views = "
+        alter schema public rename to stored; create schema public;
+        create view people as select id, parent, qty, price, code, label, tenant, right(email, 5) as email
+            from stored.people where tenant = 'acme';
+        create view orders as select * from stored.orders where lower(upper(lower(upper(tenant)))) = 'acme';
+        create view parts as select * from stored.parts where parent in (select id from orders);
+        create view recent as select * from stored.recent where tenant = 'acme';
+        create view tags as select * from stored.tags;";
+    let faults = run(1, "", Policy::new().tables(["public.*"]), views).await.faults;
+    println!("{} faults", faults.len());
+    assert!(faults.iter().filter(|fault| fault.starts_with("leak")).count() >= 10, "{faults:?}");
+}
+
+async fn run(seed: u64, disabled: &str, policy: Policy, script: &str) -> Tally {
+    let open = async |hidden| {
+        let postgres = Postgres::connect(&create(hidden, disabled, script), Budget::new(2)).await.unwrap();
+        Database::builder(postgres, policy.clone()).open().await.unwrap()
+    };
+    let twins = Twins { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await };
+    let Observer(reduced) = Observer::new(&create(Hidden::Absent, disabled, "")).await;
+    twins.run(&GRAMMAR, (seed, 400), async |sql| ask(&reduced, sql).await).await
+}
+
+/// The bare driver's answer.
+pub(super) async fn ask(client: &Client, sql: &str) -> Result<Table, String> {
+    let mut table = Table::default();
+    let messages = client.simple_query(sql).await.map_err(|error| error.as_db_error().unwrap().message().to_owned())?;
+    for message in messages {
+        match message {
+            SimpleQueryMessage::RowDescription(columns) => table.0.extend(columns.iter().map(|c| c.name().into())),
+            SimpleQueryMessage::Row(row) => {
+                table.1.push((0..row.len()).map(|at| row.get(at).map(String::from)).collect())
+            }
+            _ => {}
+        }
+    }
+    Ok(table)
+}
+
+fn create(hidden: Hidden, disabled: &str, script: &str) -> String {
+    let table = |name: &str| {
+        let more = match (name, hidden) {
+            ("people", Hidden::Absent) => ", email text",
+            ("people", _) => ", email text, secret text",
+            _ => "",
+        };
+        let indexes = ["parent", "qty", "price", "code"].map(|column| format!("create index on {name} ({column});"));
+        format!(
+            "create table {name} (id int primary key, parent int, qty int, price numeric, code text, label text, tenant text{more}); {}",
+            indexes.concat()
+        )
+    };
+    let settings = disabled.split_whitespace().map(|name| format!("enable_{name}")).chain(["jit".into()]);
+    let settings: String = settings.map(|name| format!("alter database :\"DBNAME\" set {name} = off;\n")).collect();
+    let (tables, rows) = (STORED.map(table).concat(), inserts(hidden, "1e400").join(";"));
+    n0_testkit::postgres().database(&format!(
+        "{tables} {rows}; create index on people (tenant); create view recent as select * from orders where id > 4;
+         analyze people, orders, parts, tags; {settings} {script}"
+    ))
+}
