@@ -16,6 +16,7 @@ pub struct CheckedQuery {
     pub(crate) cuts: Vec<bool>,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) max_rows: Option<usize>,
+    pub(crate) stops_after: Option<usize>,
     pub(crate) cell_chars: usize,
     pub(crate) keyed: Option<Keyed>,
     /// Whether an error in one of its tables' rules could quote a real value.
@@ -76,6 +77,12 @@ impl CheckedQuery {
     /// `LIMIT` of n0's.
     pub fn max_rows(&self) -> Option<usize> {
         self.max_rows
+    }
+
+    /// The caller's `LIMIT` and `OFFSET` together, if each row of the query's joins is a row of its result. Unless its
+    /// plan sorts, the database then stops after so many. For a cost guard whose `EXPLAIN` does not say so.
+    pub fn stops_after(&self) -> Option<usize> {
+        self.stops_after
     }
 
     /// The characters that a cell is cut to.

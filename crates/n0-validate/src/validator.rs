@@ -64,6 +64,10 @@ impl Validator {
         let (mut tree, mut facts) = resolve::query(self.profile, &*self.world, &typed).map_err(name_odd_characters)?;
         check_placeholders(&facts.param_uses, &query.params)?;
         let max_rows = self.check_limit(&typed, &query.params)?;
+        let mut params = query.params.clone();
+        (self.profile.output.bind)(&mut tree, &mut params)?;
+        facts.param_uses.resize(params.len(), 1);
+        let stops_after = max_rows.and_then(|rows| limit::stops_after(&typed, &tree, rows, &params));
         secure::secure(self.profile, &mut tree, &mut facts);
         let print = |tree: &tree::Query| Printer::print(self.profile, &facts.sources, |printer| printer.query(tree));
         let mut sql = print(&tree);
@@ -96,7 +100,8 @@ impl Validator {
             param_order,
             cuts: (0..tree.fields.len()).map(|column| (self.profile.output.cuts)(&tree, column)).collect(),
             tables,
-            params: query.params.clone(),
+            params,
+            stops_after,
             settings: self.settings_without(principal, &facts.off_path)?,
             max_rows,
             keyed,

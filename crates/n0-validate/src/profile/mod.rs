@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use n0_core::{Catalog, Code, Dialect, Rejection};
+use n0_core::{Catalog, Code, Dialect, Param, Rejection};
 use sqlparser::keywords::Keyword;
 
 use crate::errors::Report;
@@ -107,6 +107,10 @@ pub(crate) struct Output {
     pub fence: &'static str,
     /// Spells the placeholder of this number.
     pub placeholder: fn(usize) -> String,
+    /// Fits the parameters to the query, and the query to them. It may add parameters.
+    pub bind: fn(&mut tree::Query, &mut Vec<Param>) -> Result<(), Rejection>,
+    /// Rewrites a rule's expression where the database would read it more loosely than it was meant.
+    pub rule: fn(&mut tree::Expr),
     /// Prints the query with its rows limited and its cells cut.
     pub fetch: fn(&Fetch<'_>) -> Result<String, Rejection>,
     /// Whether that query cuts the cells of this column.

@@ -3,7 +3,9 @@
 use n0_core::{Code, Param, Rejection};
 
 use crate::parse::number;
-use crate::syntax::{Expr, Literal, Part, Shape};
+use crate::syntax::{Expr, Literal, Part, Query, Shape};
+use crate::tree;
+use crate::walk::look;
 
 /// The outermost `LIMIT`, or `None` if it is `NULL`.
 pub(crate) fn outermost(limit: &Expr, params: &[Param], most: usize) -> Result<Option<usize>, Rejection> {
@@ -18,6 +20,22 @@ pub(crate) fn outermost(limit: &Expr, params: &[Param], most: usize) -> Result<O
         Some(Some(count)) if count >= 0.0 => Ok(Some(count as usize)),
         _ => refuse("This LIMIT is not a row count."),
     }
+}
+
+/// See [`CheckedQuery::stops_after`](crate::CheckedQuery::stops_after). `rows` is the outermost `LIMIT`.
+pub(crate) fn stops_after(typed: &Query, query: &tree::Query, rows: usize, params: &[Param]) -> Option<usize> {
+    struct Gathers(bool);
+    impl look::Visitor for Gathers {
+        fn expr(&mut self, expr: &tree::Expr) -> bool {
+            self.0 |= expr.has_word("OVER") || expr.callee().is_some_and(|callee| callee.aggregate);
+            true
+        }
+    }
+    let select = query.select()?;
+    let mut gathers = Gathers(select.distinct.is_some() || !select.group.is_empty() || select.having.is_some());
+    select.items.iter().map(|(item, _)| item).chain(&query.order).for_each(|expr| look::expr(&mut gathers, expr));
+    let skipped = typed.offset.as_ref().map_or(Some(0), |offset| Some(fold(offset, params)??.value as usize))?;
+    (!gathers.0).then(|| rows.saturating_add(skipped))
 }
 
 pub(super) fn refuse_negative(count: &Expr) -> Result<(), Rejection> {

@@ -117,7 +117,7 @@ impl<'a> Compiler<'a> {
         self.open.borrow_mut().push(index);
         let resolved = resolve::rule(self.profile, self, Arc::new(row), &typed);
         self.open.borrow_mut().pop();
-        let (expr, facts) = resolved.map_err(refused)?;
+        let (mut expr, facts) = resolved.map_err(refused)?;
         let reads = Reads::of(&expr);
         if is_filter && reads.volatile {
             return Err(ConfigError::new(
@@ -131,6 +131,7 @@ impl<'a> Compiler<'a> {
         rule.may_quote |= !discretion.0 || inner.clone().any(|rule| rule.may_quote);
         rule.loose |= is_filter && (reads.queries > 0 || facts.reads_computed);
         rule.user_types.extend(facts.user_types.iter().cloned());
+        (self.profile.output.rule)(&mut expr);
         // A literal mask becomes text.
         let ty = if expr.ty == Ty::Untyped { Ty::Scalar(Class::Text) } else { expr.ty.clone() };
         Ok((Printer::print(self.profile, &facts.sources, |printer| printer.expr(&expr)), ty))

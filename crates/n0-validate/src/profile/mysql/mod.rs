@@ -6,6 +6,7 @@ mod functions;
 mod grammar;
 mod habits;
 mod infallible;
+mod values;
 
 use std::sync::LazyLock;
 
@@ -38,6 +39,8 @@ fn profile(server: Server) -> Profile {
         output: Output {
             fence: "LIMIT 18446744073709551615",
             placeholder: |_| "?".into(),
+            bind: values::bind,
+            rule: values::exact_claims,
             fetch: fetch::print,
             cuts: fetch::cuts,
             has_settings: false,

@@ -34,6 +34,8 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
     output: Output {
         fence: "OFFSET 0",
         placeholder: |number| format!("${number}"),
+        bind: |_, _| Ok(()),
+        rule: |_| {},
         fetch: |fetch| Ok(fetch.postgres()),
         cuts: |_, _| true,
         has_settings: true,

@@ -1,0 +1,110 @@
+//! Fits parameters and claims to MySQL, which has no arrays, and compares a string with anything.
+
+use n0_core::{Code, Param, Rejection};
+
+use crate::syntax::Shape;
+use crate::tree::{Expr, Kind, Piece, Query};
+use crate::ty::Class;
+use crate::walk::edit;
+
+/// The server keeps a copy of the value for each placeholder.
+const MAX_PLACEHOLDERS: usize = 10_000;
+const MAX_BOUND_BYTES: usize = 4 << 20;
+
+/// Spreads an array over `IN (?)`, as further parameters, and makes a number of a row count that came as a string.
+pub(super) fn bind(query: &mut Query, params: &mut Vec<Param>) -> Result<(), Rejection> {
+    let mut binder = Binder { params, placeholders: 0, bytes: 0 };
+    edit::query(&mut binder, query);
+    if binder.is_full() {
+        let message = format!(
+            "A query takes at most {MAX_PLACEHOLDERS} values and {MAX_BOUND_BYTES} bytes, counting each use. Send fewer."
+        );
+        return Err(Rejection::new(Code::BadParams, message));
+    }
+    Ok(())
+}
+
+struct Binder<'a> {
+    params: &'a mut Vec<Param>,
+    placeholders: usize,
+    bytes: usize,
+}
+
+impl Binder<'_> {
+    fn is_full(&self) -> bool {
+        self.placeholders > MAX_PLACEHOLDERS || self.bytes > MAX_BOUND_BYTES
+    }
+}
+
+impl edit::Visitor for Binder<'_> {
+    fn query(&mut self, query: &mut Query) -> bool {
+        for count in query.limit.iter().chain(&query.offset) {
+            if let Kind::Param(number) = count.kind
+                && let Param::Text(text) = &self.params[number - 1]
+                && let Ok(count) = text.trim().parse::<u64>()
+            {
+                self.params[number - 1] = count.into();
+            }
+        }
+        true
+    }
+
+    fn expr(&mut self, expr: &mut Expr) -> bool {
+        match &mut expr.kind {
+            _ if self.is_full() => return false,
+            Kind::Param(number) => {
+                self.placeholders += 1;
+                self.bytes += self.params[*number - 1].to_text().map_or(0, |text| text.len());
+            }
+            Kind::Form(Shape::Among, pieces) => {
+                if let [.., Piece::Word("IN"), _, Piece::Expr(Expr { kind: Kind::Param(number), .. }), _] = pieces[..]
+                    && let Param::Array(items) = self.params[number - 1].clone()
+                {
+                    let numbers = self.params.len() + 1..=self.params.len() + items.len();
+                    let list =
+                        numbers.flat_map(|number| [Piece::Word(","), Piece::Expr(Expr::new(Kind::Param(number)))]);
+                    let nothing = items.is_empty().then_some(Piece::Word("SELECT NULL FROM DUAL WHERE FALSE"));
+                    let at = pieces.len() - 2;
+                    pieces.splice(at..=at, list.skip(1).chain(nothing));
+                    self.params.extend(items);
+                }
+            }
+            _ => {}
+        }
+        true
+    }
+}
+
+/// Makes `column = :claim` in a rule exact. Under most collations `ACME` and `acme ` would match `acme`, and beside a
+/// number column any name would match 0. The plain comparison stays, for the index.
+pub(super) fn exact_claims(rule: &mut Expr) {
+    edit::expr(&mut Exact, rule);
+}
+
+struct Exact;
+
+impl edit::Visitor for Exact {
+    fn expr(&mut self, expr: &mut Expr) -> bool {
+        let is_claim = |side: &Expr| matches!(side.kind, Kind::Claim(_));
+        let Some((a, b)) = expr.equality().filter(|(a, b)| is_claim(a) != is_claim(b)) else { return true };
+        let (column, claim) = if is_claim(a) { (b, a) } else { (a, b) };
+        let is_key = |class| {
+            use Class::*;
+            matches!(class, Int | BigInt | Fixed | Decimal | Text | OtherText | Enum | Large)
+        };
+        if !matches!(column.kind, Kind::Column(..)) || !column.ty.class().is_some_and(is_key) {
+            return true;
+        }
+        let pieces = [
+            Piece::Word("("),
+            Piece::Expr(expr.clone()),
+            Piece::Word("AND CAST(CONVERT("),
+            Piece::Expr(column.clone()),
+            Piece::Word("USING utf8mb4) AS BINARY) = CAST("),
+            Piece::Expr(claim.clone()),
+            Piece::Word("AS BINARY))"),
+        ];
+        *expr = Expr::form(Shape::Operation, pieces);
+        false
+    }
+}
