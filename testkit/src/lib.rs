@@ -13,6 +13,7 @@
 
 #![expect(clippy::panic, reason = "a fixture that cannot be set up fails the test")]
 
+mod clickhouse;
 mod host;
 mod http;
 mod install;
@@ -26,6 +27,7 @@ use std::fmt::Display;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::time::{Duration, Instant};
 
+pub use clickhouse::{ClickHouse, clickhouse};
 pub use host::{Host, Serving, example};
 pub use http::Client;
 pub use install::{cache_dir, program, python};
