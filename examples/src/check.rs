@@ -1,31 +1,34 @@
-//! `--check`: a report on the keys and each connection, and on what one tenant would see.
+//! `--check`: a report on the keys, the job store and each connection, and on what one tenant would see.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use n0_core::gateway::Gateway;
 use n0_core::{Principal, SchemaRequest};
 use n0_pool::Database;
 
 use crate::serve::require_workspace;
-use crate::{Host, Settings};
+use crate::{Host, Role, Settings};
 
 /// Counting rows is a query for each table.
 const MOST_COUNTS: usize = 50;
 
 pub(crate) async fn check(settings: &Settings, host: Host, principal: Option<Principal>) -> Result<()> {
     let databases = host.databases.clone();
-    let gateway = host.build()?;
+    // A front end's gateway cannot be built without joining NATS.
+    let gateway = (settings.jobs.role != Role::Front).then(|| host.build()).transpose()?;
     let mut sound = report("settings", Ok("read".into()));
-    if settings.auth.is_some() {
+    if settings.auth.is_some() && settings.jobs.role != Role::Worker {
         let keys = async { anyhow::Ok(settings.jwt()?.load_keys().await?) };
         sound &= report("auth", keys.await.map(|()| "keys loaded".into()));
     }
+    sound &= report("jobs", settings.jobs.check(settings).await.map(Into::into));
     for (name, database) in &databases {
         sound &= report(&format!("connections.{name}"), describe(database).await);
     }
-    match &principal {
-        Some(principal) if sound => {
-            require_workspace(&gateway, principal)?;
-            println!("\nTenant `{}` has the tools {}.", principal.tenant(), tool_names(&gateway, principal));
+    match (&gateway, &principal) {
+        (None, _) => println!("\nA front end reaches no database. Check the workspaces and policies on a worker."),
+        (Some(gateway), Some(principal)) if sound => {
+            require_workspace(gateway, principal)?;
+            println!("\nTenant `{}` has the tools {}.", principal.tenant(), tool_names(gateway, principal));
             for connection in gateway.connections(principal, None)? {
                 if let Some(database) = databases.get(&connection.name) {
                     println!("\nOn `{}` it sees:\n", connection.name);
@@ -33,13 +36,13 @@ pub(crate) async fn check(settings: &Settings, host: Host, principal: Option<Pri
                 }
             }
         }
-        Some(_) => {}
-        None => println!("\nAdd `--tenant NAME` to see what that tenant would."),
+        (_, Some(_)) => {}
+        (_, None) => println!("\nAdd `--tenant NAME` to see what that tenant would."),
     }
-    gateway.shutdown(std::time::Duration::ZERO).await;
-    if !sound {
-        bail!("a check failed");
+    if let Some(gateway) = gateway {
+        gateway.shutdown(std::time::Duration::ZERO).await;
     }
+    ensure!(sound, "a check failed");
     Ok(())
 }
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 use n0_core::ConfigError;
-use n0_core::gateway::{Builder, Connection, Gateway, MemoryJobs, Tool, Workspace};
+use n0_core::gateway::{Builder, Connection, Gateway, Tool, Workspace};
 use n0_pool::Database;
 
-use crate::{Settings, observe};
+use crate::{Role, Settings, observe};
 
 /// A gateway in the making, with its databases open.
 pub struct Host {
@@ -19,15 +19,29 @@ pub struct Host {
 }
 
 impl Host {
-    /// Opens the databases side by side, so that one that does not answer holds up no other.
+    /// Opens the job store and the databases.
     pub async fn open(settings: &Settings) -> Result<Self> {
-        let mut builder = Gateway::builder().jobs(MemoryJobs::new(settings.jobs.clone())?);
-        builder = observe::audit(builder, settings)?;
-        let opening = settings.connections.iter().map(|(name, connection)| connection.open(name, settings));
+        Self::open_on(settings.jobs.open(Gateway::builder(), settings).await?, settings).await
+    }
+
+    /// Opens the databases side by side, so that one that does not answer holds up no other. A front end opens none.
+    pub(crate) async fn open_on(builder: Builder, settings: &Settings) -> Result<Self> {
+        let mut builder = observe::audit(builder, settings)?;
+        if settings.jobs.role == Role::Front && !settings.collections.is_empty() {
+            bail!("`collections`: a front end cannot search; take them out, or make `jobs.role` `both`");
+        }
+        let opening = settings.connections.iter().map(async |(name, connection)| match settings.jobs.role {
+            Role::Front => Ok(None),
+            Role::Both | Role::Worker => connection.open(name, settings).await.map(Some),
+        });
         let mut databases = BTreeMap::new();
         for ((name, connection), database) in settings.connections.iter().zip(try_join_all(opening).await?) {
-            builder = builder.connection(name, Connection::from(database.clone()).description(&connection.description));
-            databases.insert(name.clone(), database);
+            let route = match &database {
+                Some(database) => Connection::from(database.clone()),
+                None => Connection::remote(connection.engine(name)?),
+            };
+            builder = builder.connection(name, route.description(&connection.description));
+            databases.extend(database.map(|database| (name.clone(), database)));
         }
         let mut workspaces = settings.workspaces.clone();
         for (name, collection) in &settings.collections {
@@ -41,7 +55,7 @@ impl Host {
         Ok(Self { databases, builder, workspaces })
     }
 
-    /// The databases, by the names of their connections.
+    /// The databases, by the names of their connections. A front end has none.
     pub fn databases(&self) -> &BTreeMap<String, Database> {
         &self.databases
     }

@@ -12,12 +12,14 @@ mod token;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Parser;
 pub use host::Host;
 use n0_core::Principal;
+use n0_core::gateway::Gateway;
 pub use observe::log_to_stderr;
 pub use serve::{listen, serve_http};
+use settings::Role;
 pub use settings::Settings;
 pub use token::{random_secret, token};
 
@@ -31,6 +33,9 @@ struct Flags {
     /// Listen here, in place of `server.listen`
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    /// This process's part among several, in place of `jobs.role`
+    #[arg(long)]
+    role: Option<Role>,
     /// Serve one MCP client on standard input and output
     #[arg(long, group = "mode")]
     stdio: bool,
@@ -52,7 +57,8 @@ struct Flags {
 pub fn main(extend: impl AsyncFnOnce(&mut Host) -> Result<()>) -> ExitCode {
     let flags = Flags::parse();
     let outcome = log_to_stderr().and_then(|()| {
-        let settings = Settings::read(&flags.config)?;
+        let mut settings = Settings::read(&flags.config)?;
+        settings.jobs.role = flags.role.unwrap_or(settings.jobs.role);
         let runtime = settings.server.runtime()?;
         let outcome = runtime.block_on(run(flags, settings, extend));
         // A read of standard input cannot be interrupted.
@@ -75,27 +81,33 @@ async fn run(flags: Flags, settings: Settings, extend: impl AsyncFnOnce(&mut Hos
         let principal = Principal::new(tenant, "local");
         flags.claim.iter().fold(principal, |principal, (name, value)| principal.with_claim(name, value))
     };
-    let open = async || {
-        let mut host = Host::open(&settings).await?;
-        extend(&mut host).await.map(|()| host)
-    };
+    let extended = async |mut host| extend(&mut host).await.map(|()| host);
+    let is_worker = settings.jobs.role == Role::Worker;
     if flags.token {
         println!("{}", settings.token(needed()?, &flags.claim)?);
         Ok(())
     } else if flags.check {
-        check::check(&settings, open().await?, tenant.map(principal)).await
+        // Without its job store, so that it takes no other process's jobs.
+        let host = extended(Host::open_on(Gateway::builder(), &settings).await?).await?;
+        check::check(&settings, host, tenant.map(principal)).await
     } else if flags.stdio {
+        if is_worker {
+            bail!("`jobs.role`: a worker serves no client; with `--stdio`, make it `both` or `front`");
+        }
         let principal = principal(needed()?);
-        serve::serve_stdio(&settings, open().await?.build()?, principal).await
+        serve::serve_stdio(&settings, extended(Host::open(&settings).await?).await?.build()?, principal).await
     } else {
-        let jwt = settings.jwt()?;
+        let jwt = (!is_worker).then(|| settings.jwt()).transpose()?;
         observe::serve_metrics(&settings).await?;
-        let gateway = open().await?.build()?;
+        let host = extended(Host::open(&settings).await?).await?;
         let listener = match &flags.listen {
             Some(address) => listen("--listen", address).await?,
             None => listen("server.listen", &settings.server.listen).await?,
         };
-        serve_http(&settings, gateway, jwt, listener).await
+        match jwt {
+            Some(jwt) => serve_http(&settings, host.build()?, jwt, listener).await,
+            None => serve::serve_worker(&settings, host.build()?, listener).await,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use n0_core::gateway::{Builder, JsonLines};
 use n0_mcp::HttpSettings;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::{Settings, listen};
@@ -21,6 +21,8 @@ const SECONDS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 
 pub fn log_to_stderr() -> Result<()> {
     let levels = std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty());
     let levels: Targets = levels.as_deref().unwrap_or("info,rmcp=error").parse().context("RUST_LOG")?;
+    // It logs addresses, and whole messages with the rows in them.
+    let levels = levels.with_target("async_nats", LevelFilter::OFF);
     let format = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
     Ok(tracing_subscriber::registry().with(format).with(levels).try_init()?)
 }

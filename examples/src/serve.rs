@@ -37,24 +37,24 @@ pub async fn serve_http(settings: &Settings, gateway: Gateway, jwt: Jwt, listene
             .expose_headers([WWW_AUTHENTICATE, RETRY_AFTER]);
         app = app.layer(cors);
     }
-    let mut signals = Signals::new()?;
+    let drained = drained(settings, &gateway)?;
     tracing::info!("serving MCP at http://{address}/mcp and REST at http://{address}/v1");
-    let drained = async {
-        signals.next().await;
-        drain(settings, &gateway, &mut signals).await;
-    };
     n0_mcp::serve(listener, app, &http, drained).await;
+    Ok(())
+}
+
+/// Runs other processes' jobs, and serves only the health routes. It stops as [`serve_http`] does.
+pub(crate) async fn serve_worker(settings: &Settings, gateway: Gateway, listener: TcpListener) -> Result<()> {
+    let drained = drained(settings, &gateway)?;
+    tracing::info!("serving jobs, and health at http://{}/readyz", listener.local_addr()?);
+    n0_mcp::serve(listener, n0_mcp::health(gateway.clone()), &settings.http, drained).await;
     Ok(())
 }
 
 /// Serves one client until it closes standard input, or until a signal.
 pub(crate) async fn serve_stdio(settings: &Settings, gateway: Gateway, principal: Principal) -> Result<()> {
     require_workspace(&gateway, &principal)?;
-    let mut signals = Signals::new()?;
-    let drained = async {
-        signals.next().await;
-        drain(settings, &gateway, &mut signals).await;
-    };
+    let drained = drained(settings, &gateway)?;
     tokio::select! {
         served = n0_mcp::serve_stdio(gateway.clone(), principal) => {
             // Nobody is left to read a result.
@@ -72,12 +72,17 @@ pub(crate) fn require_workspace(gateway: &Gateway, principal: &Principal) -> Res
     Ok(())
 }
 
-async fn drain(settings: &Settings, gateway: &Gateway, signals: &mut Signals) {
-    tracing::info!("draining");
-    tokio::select! {
-        () = gateway.shutdown(Duration::from_millis(settings.server.drain_ms)) => {}
-        () = signals.next() => gateway.shutdown(Duration::ZERO).await,
-    }
+/// Listens for signals from now on. The future ends once one has come, and the gateway has drained.
+fn drained(settings: &Settings, gateway: &Gateway) -> Result<impl Future<Output = ()>> {
+    let mut signals = Signals::new()?;
+    Ok(async move {
+        signals.next().await;
+        tracing::info!("draining");
+        tokio::select! {
+            () = gateway.shutdown(Duration::from_millis(settings.server.drain_ms)) => {}
+            () = signals.next() => gateway.shutdown(Duration::ZERO).await,
+        }
+    })
 }
 
 #[cfg(unix)]

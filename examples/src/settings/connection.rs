@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use n0_core::{ConfigError, Error, Limits};
+use n0_core::{ConfigError, Dialect, Error, Limits};
 use n0_pool::{Backend, Budget, Database};
 use n0_validate::{Native, Policy, Rule};
 use serde::Deserialize;
@@ -15,6 +15,7 @@ use super::Settings;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Connection {
     url_env: String,
+    engine: Option<Dialect>,
     #[serde(default)]
     pub(crate) description: String,
     tables: Vec<String>,
@@ -40,6 +41,12 @@ impl Connection {
         self.try_open(name, settings).await.map_err(|error| super::under(&format!("connections.{name}"), error))
     }
 
+    /// What a process that has no URL for the database tells callers of it.
+    pub(crate) fn engine(&self, name: &str) -> Result<Dialect, ConfigError> {
+        let problem = "a front end has no URL to tell the engine by; name it, such as `postgres`";
+        self.engine.ok_or_else(|| ConfigError::new(format!("connections.{name}.engine"), problem))
+    }
+
     async fn try_open(&self, name: &str, settings: &Settings) -> Result<Database, Error> {
         let budget = match (&self.budget, &self.shared_budget) {
             (own, None) => Ok(own.clone().unwrap_or_default().name(name)),
@@ -49,10 +56,14 @@ impl Connection {
         let budget = budget.map_err(|problem| ConfigError::new("shared_budget", problem))?;
         let backend = Backend::connect(&settings.variable("url_env", &self.url_env)?, budget).await?;
         let database = Database::builder(backend, self.policy()).limits(self.limits.clone());
-        match self.refresh_ms {
-            Some(every) => database.refresh_every(Duration::from_millis(every)).open().await,
-            None => database.open().await,
+        let database = match self.refresh_ms {
+            Some(every) => database.refresh_every(Duration::from_millis(every)).open().await?,
+            None => database.open().await?,
+        };
+        if self.engine.is_some_and(|engine| engine != database.dialect()) {
+            return Err(ConfigError::new("engine", format!("the URL is for {}", database.dialect())).into());
         }
+        Ok(database)
     }
 
     fn policy(&self) -> Policy {

@@ -3,6 +3,7 @@
 mod auth;
 mod collection;
 mod connection;
+mod jobs;
 mod server;
 
 use std::collections::BTreeMap;
@@ -10,8 +11,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 pub(crate) use connection::Connection;
+pub(crate) use jobs::Role;
 use n0_core::ConfigError;
-use n0_core::gateway::{JobSettings, Workspace};
+use n0_core::gateway::Workspace;
 use n0_mcp::HttpSettings;
 use n0_pool::Budget;
 use serde::Deserialize;
@@ -27,7 +29,7 @@ pub struct Settings {
     pub(crate) connections: BTreeMap<String, Connection>,
     pub(crate) collections: BTreeMap<String, collection::Collection>,
     pub(crate) budgets: BTreeMap<String, Budget>,
-    pub(crate) jobs: JobSettings,
+    pub(crate) jobs: jobs::Jobs,
     pub(crate) audit: server::Audit,
     pub(crate) metrics: server::Metrics,
     /// What paths in the file are relative to.

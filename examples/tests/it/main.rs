@@ -5,6 +5,7 @@
 mod answers;
 mod examples;
 mod operations;
+mod scaling;
 mod search;
 mod settings;
 

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 
 use crate::shop;
 
-const SETTINGS: &str = r#"
+pub(crate) const SETTINGS: &str = r#"
 auth = { hs256_secret_env = "N0_JWT_SECRET", issuer = "https://auth.example.com", audience = "n0" }
 workspaces.main = { tenants = ["acme"], connections = ["main"] }
 connections.main = { url_env = "DATABASE_URL", tables = ["*.*"] }
 "#;
 
 /// A view that is slow until the table `gate` has a row.
-const SLOW: &str = "
+pub(crate) const SLOW: &str = "
     create table gate ();
     create function pass() returns text language plpgsql as $$ begin
         while not exists (select from public.gate) loop perform pg_sleep(0.02); end loop;
@@ -23,7 +23,7 @@ const SLOW: &str = "
     end $$;
     create view slow as select pass()";
 
-fn until_sleeping(url: &str, count: &str) {
+pub(crate) fn until_sleeping(url: &str, count: &str) {
     let sql = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
     wait_for("the slow query", || postgres().psql(url, sql) == count);
 }

@@ -38,7 +38,10 @@ fn a_wrong_setting_stops_start_up_and_is_named() {
         ("[connections.shop.limits]\npage_rows = 0", "`connections.shop.limits.page_rows`"),
         ("[connections.shop.limits]\npage_rows = '50'", "`connections.shop.limits.page_rows`"),
         ("[connections.shop.budget]\nconnections = 0", "`connections.shop.budget.connections`"),
-        ("[jobs]\nkeep_ms = 0", "`jobs.keep_ms`"),
+        ("[jobs.limits]\nkeep_ms = 0", "`jobs.limits.keep_ms`"),
+        ("[jobs]\nrole = 'worker'", "`jobs.nats_url_env`"),
+        ("[jobs.nats]\nreplicas = 3", "`jobs.nats_url_env`"),
+        ("[jobs]\nnats_url_env = 'nats://n0:hush@nats'", "`jobs.nats_url_env`"),
         ("[http]\nallowed_hosts = ['https://n0.example.com']", "`http.allowed_hosts`"),
         ("[audit]\nfile = 'no/such/folder'", "`audit.file`"),
         ("[metrics]\nlisten = '9464'", "`metrics.listen`"),
@@ -48,6 +51,13 @@ fn a_wrong_setting_stops_start_up_and_is_named() {
     }
     assert_never_starts(shop("").env("N0_JWT_SECRET", "hush"), "`auth.hs256_secret_env`");
     assert_never_starts(Host::new("gateway", "", ""), "`connections`");
+
+    let nats = n0_testkit::Nats::start();
+    let on_nats = |more: &str| shop(&format!("[jobs]\nnats_url_env = 'NATS_URL'\n{more}")).env("NATS_URL", &nats.url());
+    assert_never_starts(on_nats("role = 'front'"), "`connections.shop.engine`");
+    assert_never_starts(on_nats("").env("NATS_URL", "http://n0:hush@127.0.0.1"), "the NATS URL must read");
+    // The file is found beside the settings.
+    assert_never_starts(on_nats("nats.ca_file = 'n0.toml'"), "`jobs.nats.ca_file`: cannot use this file: it holds no");
 }
 
 #[test]

@@ -1,0 +1,69 @@
+//! `[jobs]`: where jobs are kept, and this process's part in them.
+
+use anyhow::Result;
+use n0_core::ConfigError;
+use n0_core::gateway::{Builder, JobSettings, MemoryJobs};
+use n0_core::nats::{NatsJobs, NatsSettings};
+use serde::Deserialize;
+
+use super::Settings;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Jobs {
+    nats_url_env: Option<String>,
+    pub(crate) role: Role,
+    limits: JobSettings,
+    nats: Option<NatsSettings>,
+}
+
+/// What one of several processes does.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    /// Serves callers, and runs queries
+    #[default]
+    Both,
+    /// Serves callers, with no database credentials
+    Front,
+    /// Runs queries, and serves only the health routes
+    Worker,
+}
+
+impl Jobs {
+    /// Gives a gateway its store. On NATS, it takes other processes' jobs as soon as it is built.
+    pub(crate) async fn open(&self, builder: Builder, settings: &Settings) -> Result<Builder> {
+        match self.nats(settings)? {
+            Some((url, nats)) => Ok(builder.jobs(NatsJobs::connect(&url, nats, self.limits.clone()).await?)),
+            None => Ok(builder.jobs(MemoryJobs::new(self.limits.clone())?)),
+        }
+    }
+
+    /// Tests the store, and changes nothing in it.
+    pub(crate) async fn check(&self, settings: &Settings) -> Result<&'static str> {
+        let Some((url, nats)) = self.nats(settings)? else {
+            self.limits.validate()?;
+            return Ok("kept in memory");
+        };
+        NatsJobs::check(&url, &nats, &self.limits).await?;
+        Ok("NATS answers, and has JetStream")
+    }
+
+    /// The URL and settings of NATS, if jobs are kept there.
+    fn nats(&self, settings: &Settings) -> Result<Option<(String, NatsSettings)>, ConfigError> {
+        const KEY: &str = "jobs.nats_url_env";
+        let Some(variable) = &self.nats_url_env else {
+            return match (self.role, &self.nats) {
+                (Role::Both, None) => Ok(None),
+                (Role::Both, Some(_)) => Err(ConfigError::new(KEY, "set it, or take out `[jobs.nats]`")),
+                _ => Err(ConfigError::new(KEY, "set it: front ends and workers meet on NATS")),
+            };
+        };
+        let mut nats = self.nats.clone().unwrap_or_default();
+        let files = [&mut nats.credentials_file, &mut nats.ca_file, &mut nats.cert_file, &mut nats.key_file];
+        for file in files.into_iter().flatten() {
+            *file = settings.path(file);
+        }
+        Ok(Some((settings.variable(KEY, variable)?, nats)))
+    }
+}
