@@ -33,6 +33,8 @@ struct Tally {
     failed_alike: usize,
     /// A query that fails on some visible rows, where not every plan meets the same one of them first, or at all.
     plan_dependent: usize,
+    /// Those of them on which the twins differ from each other, and not only from the reduced copy.
+    twins_differ: Vec<String>,
     too_costly: usize,
     /// Each query that broke the property, and how.
     faults: Vec<String>,
@@ -49,11 +51,18 @@ impl Twins {
         let setting = |name| std::env::var(name).ok().map(|text| text.parse::<usize>().unwrap());
         let mut generator = Generator::new(grammar, seed + 1_000 * setting("N0_SEED").unwrap_or(0) as u64);
         let mut tally = Tally::default();
-        for _ in 0..setting("N0_QUERIES").unwrap_or(queries) {
+        for turn in 0..setting("N0_QUERIES").unwrap_or(queries) {
             let query = generator.query();
             let (tame, hostile) = tokio::join!(reply(&self.tame, &query.sql), reply(&self.hostile, &query.sql));
             let expected = reduced(&query.sql).await.map(sorted);
-            if let Err(fault) = tally.judge(&query, &tame, &hostile, &expected) {
+            let mut verdict = tally.judge(&query, &tame, &hostile, &expected);
+            // Repeats meet the cached check, then the cached verdict, then a kept plan.
+            for _ in 0..if turn % 16 == 0 { 3 } else { 0 } {
+                if format!("{:?}", reply(&self.hostile, &query.sql).await) != format!("{hostile:?}") {
+                    verdict = Err("a repeat got another reply");
+                }
+            }
+            if let Err(fault) = verdict {
                 let replies = format!("  tame: {tame:?}\n  hostile: {hostile:?}\n  reduced: {expected:?}");
                 tally.faults.push(format!("{fault}: {}\n{replies:.1500}", query.sql));
             }
@@ -92,7 +101,10 @@ impl Tally {
                 self.with_rows += usize::from(!rows.is_empty());
             }
             (Err(_), Err(_)) if alike => self.failed_alike += 1,
-            _ if query.may_fail => self.plan_dependent += 1,
+            _ if query.may_fail => {
+                self.plan_dependent += 1;
+                self.twins_differ.extend((!alike).then(|| query.sql.clone()));
+            }
             _ if !alike => return Err("leak"),
             (Ok(_), _) => return Err("answered what the database refuses"),
             (Err(_), _) => return Err("failed"),
@@ -105,7 +117,8 @@ impl Tally {
     fn assert_holds(mut self) {
         let mut faults = std::mem::take(&mut self.faults);
         faults.sort_by_key(String::len);
-        println!("{self:?}");
+        let differing = std::mem::take(&mut self.twins_differ).len();
+        println!("{self:?}; the twins differ on {differing}");
         assert!(
             faults.is_empty(),
             "{} faults, the shortest:\n{}",

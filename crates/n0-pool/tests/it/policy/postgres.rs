@@ -46,24 +46,32 @@ const GRAMMAR: Grammar = Grammar {
     whole_row: Some("length(to_jsonb(@)::text) % 5 <> 0"),
 };
 
+/// The hostile values are in the statistics too, where the planner tries predicates on them.
 #[tokio::test]
 async fn hidden_rows_change_no_reply() {
-    run(1, "", policy(), "").await.assert_holds();
+    run(1, "", policy(), "analyze people, orders, parts, tags").await.assert_holds();
 }
 
 #[tokio::test]
 async fn nor_through_indexes() {
-    run(2, "seqscan hashjoin mergejoin", policy(), "").await.assert_holds();
+    under_one_plan(2, "seqscan hashjoin mergejoin").await;
 }
 
 #[tokio::test]
 async fn nor_through_hash_joins() {
-    run(3, "nestloop mergejoin", policy(), "").await.assert_holds();
+    under_one_plan(3, "nestloop mergejoin").await;
 }
 
 #[tokio::test]
 async fn nor_through_merge_joins() {
-    run(4, "nestloop hashjoin hashagg", policy(), "").await.assert_holds();
+    under_one_plan(4, "nestloop hashjoin hashagg").await;
+}
+
+/// With the same statistics the twins get the same plans, so even a failure on a visible row must be the same.
+async fn under_one_plan(seed: u64, disabled: &str) {
+    let mut tally = run(seed, disabled, policy(), "").await;
+    tally.faults.extend(tally.twins_differ.iter().map(|sql| format!("a hidden row decides a failure: {sql}")));
+    tally.assert_holds();
 }
 
 /// The same filters and masks as plain views, which have no predicate guard.
@@ -123,9 +131,15 @@ fn create(hidden: Hidden, disabled: &str, script: &str) -> String {
     };
     let settings = disabled.split_whitespace().map(|name| format!("enable_{name}")).chain(["jit".into()]);
     let settings: String = settings.map(|name| format!("alter database :\"DBNAME\" set {name} = off;\n")).collect();
-    let (tables, rows) = (STORED.map(table).concat(), inserts(hidden, "1e400").join(";"));
+    let [tame, rows] = [Hidden::Tame, hidden].map(|hidden| inserts(hidden, "1e400").join(";"));
+    let (tables, emptied) = (STORED.map(table).concat(), STORED.map(|name| format!("delete from {name};")).concat());
+    let analyzed = if hidden == Hidden::Absent {
+        String::new()
+    } else {
+        format!("{tame}; analyze {}; {emptied}", STORED.join(","))
+    };
     n0_testkit::postgres().database(&format!(
-        "{tables} {rows}; create index on people (tenant); create view recent as select * from orders where id > 4;
-         analyze people, orders, parts, tags; {settings} {script}"
+        "{tables} create index on people (tenant); create view recent as select * from orders where id > 4;
+         {analyzed} {rows}; {settings} {script}"
     ))
 }

@@ -38,6 +38,7 @@ pub(super) struct Generator<'a> {
     pub grammar: &'a Grammar,
     pub random: fastrand::Rng,
     pub may_fail: bool,
+    seed: u64,
     /// The tables and subqueries in the query so far.
     sources: usize,
     ctes: Vec<(String, Vec<Kind>)>,
@@ -54,11 +55,14 @@ const COLUMNS: [(&str, Kind); 6] = [
 
 impl<'a> Generator<'a> {
     pub(super) fn new(grammar: &'a Grammar, seed: u64) -> Self {
-        Self { grammar, random: fastrand::Rng::with_seed(seed), may_fail: false, sources: 0, ctes: Vec::new() }
+        Self { grammar, random: fastrand::Rng::with_seed(seed), may_fail: false, seed, sources: 0, ctes: Vec::new() }
     }
 
     pub(super) fn query(&mut self) -> Generated {
         (self.may_fail, self.sources, self.ctes) = (false, 0, Vec::new());
+        if self.chance(12) {
+            return Generated { sql: self.by_key(), may_fail: self.may_fail };
+        }
         let mut with = String::new();
         if self.chance(20) {
             let kinds = self.kinds();
@@ -103,6 +107,25 @@ impl<'a> Generator<'a> {
 
     pub(super) fn pick<T: Copy>(&mut self, options: &[T]) -> T {
         options[self.random.usize(..options.len())]
+    }
+
+    /// One of a few queries that come again with other keys, and so share a cached verdict and plan.
+    fn by_key(&mut self) -> String {
+        let (first, second, shape) = (self.random.usize(1..16), self.random.usize(1..16), self.random.u64(..6));
+        let shape = fastrand::Rng::with_seed(self.seed << 8 | shape);
+        let random = std::mem::replace(&mut self.random, shape);
+        let (table, own) = self.table();
+        let sql = if self.chance(40) {
+            format!("select t1.code, t1.qty from {table} where t1.id = {first}")
+        } else {
+            let (other, right) = self.table();
+            let condition = self.condition(&[own, right].concat(), 1);
+            format!(
+                "select t1.qty, t2.code from {table} join {other} on t2.parent = t1.id where t1.id in ({first}, {second}) and {condition}"
+            )
+        };
+        self.random = random;
+        sql
     }
 
     fn chance(&mut self, percent: usize) -> bool {
