@@ -35,7 +35,8 @@ pub struct HttpSettings {
     /// How long a client may take to send its headers, to send its body, or to read the reply. [`serve`](crate::serve)
     /// also closes a connection that idles for this long.
     pub client_timeout_ms: u64,
-    /// The connections that [`serve`](crate::serve) keeps open. Further ones wait to be accepted.
+    /// The connections that [`serve`](crate::serve) keeps open. Further ones wait to be accepted, and until they are, each
+    /// reply ends its connection.
     pub max_connections: usize,
 }
 

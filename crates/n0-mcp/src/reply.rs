@@ -1,7 +1,7 @@
 //! JSON replies, and the HTTP status of each code.
 
 use axum::response::{IntoResponse, Response};
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 use n0_core::gateway::JobReport;
 use n0_core::{Code, Rejection};
@@ -32,6 +32,13 @@ pub(crate) fn turn_away(status: StatusCode, rejection: Rejection) -> Response {
     tracing::debug!(status = status.as_u16(), reason = rejection.message(), "turned a request away");
     metrics::counter!("n0_http_refusals_total", "status" => status.as_str().to_owned()).increment(1);
     error(status, rejection)
+}
+
+pub(crate) fn wrong_method(allowed: &'static str) -> Response {
+    let rejection = Rejection::new(Code::BadRequest, format!("This route takes {allowed}."));
+    let mut response = turn_away(StatusCode::METHOD_NOT_ALLOWED, rejection);
+    response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
+    response
 }
 
 pub(crate) fn status(code: Code) -> StatusCode {

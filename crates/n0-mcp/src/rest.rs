@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::response::Response;
-use http::header::{ALLOW, CACHE_CONTROL};
+use http::header::CACHE_CONTROL;
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, StatusCode};
 use n0_core::gateway::{Arguments, Gateway, Reply};
@@ -57,10 +57,10 @@ impl RestService {
             (&Method::DELETE, ["queries", id]) => {
                 return Ok(reply::json(StatusCode::OK, &self.gateway.cancel(caller, id).await?));
             }
-            (_, ["queries"] | ["tools", _]) => return Ok(wrong_method("POST")),
-            (_, ["queries", _]) => return Ok(wrong_method("GET, DELETE")),
+            (_, ["queries"] | ["tools", _]) => return Ok(reply::wrong_method("POST")),
+            (_, ["queries", _]) => return Ok(reply::wrong_method("GET, DELETE")),
             (_, ["queries", _, "result"] | ["workspaces" | "connections" | "schema" | "tools"]) => {
-                return Ok(wrong_method("GET"));
+                return Ok(reply::wrong_method("GET"));
             }
             _ => {
                 let message = "No such route. Use `queries`, `queries/{id}`, `queries/{id}/result`, `workspaces`, \
@@ -87,11 +87,4 @@ fn url_arguments(query: &str, job_id: Option<&str>) -> Arguments {
         }
     }
     Value::Object(arguments).into()
-}
-
-fn wrong_method(allowed: &'static str) -> Response {
-    let rejection = Rejection::new(Code::BadRequest, format!("This route takes {allowed}."));
-    let mut response = reply::turn_away(StatusCode::METHOD_NOT_ALLOWED, rejection);
-    response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
-    response
 }

@@ -7,6 +7,10 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::Router;
+use futures_util::TryFutureExt;
+use http::header::CONNECTION;
+use http::{HeaderValue, Request};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -45,7 +49,8 @@ pub async fn serve(listener: TcpListener, app: Router, settings: &HttpSettings, 
         while connections.try_join_next().is_some() {}
         match accepted {
             Ok((stream, _)) => {
-                let served = connection(stream, app.clone(), settings.client_timeout(), closing.child_token());
+                let patience = settings.client_timeout();
+                let served = connection(stream, app.clone(), room.clone(), patience, closing.child_token());
                 connections.spawn(async move {
                     served.await;
                     drop(permit);
@@ -63,7 +68,22 @@ pub async fn serve(listener: TcpListener, app: Router, settings: &HttpSettings, 
     while connections.join_next().await.is_some() {}
 }
 
-async fn connection(stream: TcpStream, app: Router, patience: Duration, closing: CancellationToken) {
+async fn connection(
+    stream: TcpStream,
+    app: Router,
+    room: Arc<Semaphore>,
+    patience: Duration,
+    closing: CancellationToken,
+) {
+    // While every place is taken, each reply ends its connection, so that busy clients cannot keep the others out.
+    let answer = |request: Request<Incoming>| {
+        app.clone().call(request).map_ok(|mut response| {
+            if room.available_permits() == 0 {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            response
+        })
+    };
     stream.set_nodelay(true).ok();
     let mut socket = Socket { stream, patience, stalled: None };
     let served = {
@@ -71,7 +91,7 @@ async fn connection(stream: TcpStream, app: Router, patience: Duration, closing:
             .timer(TokioTimer::new())
             .header_read_timeout(patience)
             .max_buf_size(HEAD_BYTES)
-            .serve_connection(TokioIo::new(&mut socket), service_fn(move |request| app.clone().call(request)));
+            .serve_connection(TokioIo::new(&mut socket), service_fn(answer));
         let mut served = pin!(served);
         tokio::select! {
             biased;

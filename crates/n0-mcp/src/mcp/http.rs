@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::response::Response;
-use http::header::ACCEPT;
+use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, Request, StatusCode};
+use http_body_util::BodyExt;
 use n0_core::gateway::Gateway;
+use n0_core::{Code, Rejection};
 use rmcp::model::{ProtocolVersion, ServerJsonRpcMessage, ServerResult};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -51,7 +53,10 @@ impl McpService {
             Ok(admitted) => admitted,
             Err(response) => return *response,
         };
-        if let Some(call) = Call::read(&body).filter(|_| parts.method == http::Method::POST) {
+        if parts.method != http::Method::POST {
+            return reply::wrong_method("POST");
+        }
+        if let Some(call) = Call::read(&body) {
             // rmcp starts a server, with its tasks and channels, for each request. A plain call needs none of that.
             if let Some(version) = call.plain_version(&parts.headers) {
                 let result = self.0.handler.call(&caller, call.name(), &call.arguments()).await;
@@ -65,6 +70,20 @@ impl McpService {
         }
         // No reply is a stream, so a client need not accept one.
         parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        Box::pin(self.0.rmcp.handle(Request::from_parts(parts, Body::from(body)))).await.map(Body::new)
+        let response = Box::pin(self.0.rmcp.handle(Request::from_parts(parts, Body::from(body)))).await;
+        with_code(response.map(Body::new)).await
     }
+}
+
+/// rmcp refuses some requests in bare text.
+async fn with_code(response: Response) -> Response {
+    let status = response.status();
+    let is_json =
+        response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    if !status.is_client_error() || is_json {
+        return response;
+    }
+    let text = response.into_body().collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    let message = format!("{}. Send one JSON-RPC message, as an MCP client does.", String::from_utf8_lossy(&text));
+    reply::turn_away(status, Rejection::new(Code::BadRequest, message))
 }

@@ -46,6 +46,27 @@ async fn a_client_that_never_reads_gives_up_its_place() {
 }
 
 #[tokio::test]
+async fn a_full_server_keeps_no_connection_alive() {
+    let settings = serde_json::from_value(json!({"client_timeout_ms": 600_000, "max_connections": 1})).unwrap();
+    let server = Server::start(Router::new().route("/", get("hello")), settings).await;
+    let first = server.open("GET", "/", &[("connection", "keep-alive")], "").await;
+    let second = server.open("GET", "/", &[("connection", "keep-alive")], "").await;
+    for stream in [first, second] {
+        assert_eq!(timeout(PATIENCE, Reply::read(stream)).await.unwrap().body, "hello");
+    }
+}
+
+#[tokio::test]
+async fn what_is_not_an_mcp_request_gets_a_code() {
+    let (server, _) = Server::n0(json!({})).await;
+    let ping = r#"{"jsonrpc": "2.0", "id": 1, "method": "ping"}"#;
+    server.send("GET", "/mcp", &[], "").await.assert_error(405, "bad_request");
+    server.send("POST", "/mcp", &[("content-type", "text/plain")], ping).await.assert_error(415, "bad_request");
+    server.send("POST", "/mcp", &[("mcp-protocol-version", "1999")], ping).await.assert_error(400, "bad_request");
+    assert_eq!(server.send("POST", "/mcp", &[], "{").await.json()["error"]["code"], -32_700);
+}
+
+#[tokio::test]
 async fn deep_json_overflows_no_stack() {
     let (server, _) = Server::n0(json!({})).await;
     let arguments = format!(r#"{{"sql": "echo", "params": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
