@@ -1,4 +1,4 @@
-//! The gateway on the shop, and three everyday queries whose answers are known.
+//! The gateway on the shop, and four everyday queries whose answers are known.
 
 use std::process::Command;
 
@@ -38,18 +38,20 @@ pub enum Workload {
     Join,
     /// 200 events from a given id.
     Rows,
+    /// One customer's orders, grouped. No unique key bounds it, so new literals must be costed and planned anew.
+    Report,
 }
 
 /// Two neighbouring cells of a right answer: the left one, the name of the right one's column, and the right one.
 pub type Fact = (Value, &'static str, Value);
 
 impl Workload {
-    /// All three.
-    pub const ALL: [Self; 3] = [Self::Lookup, Self::Join, Self::Rows];
+    /// All four.
+    pub const ALL: [Self; 4] = [Self::Lookup, Self::Join, Self::Rows, Self::Report];
 
     /// Its name in reports.
     pub fn name(self) -> &'static str {
-        ["lookup", "join", "200 rows"][self as usize]
+        ["lookup", "join", "200 rows", "report"][self as usize]
     }
 
     /// Its query with the literals of `turn`, and what the shop's script says of the answer.
@@ -60,7 +62,7 @@ impl Workload {
                 let status = ["pending", "paid", "shipped", "refunded"][order / 3 % 4];
                 let facts = vec![
                     (json!(format!("ord_{order}")), "tenant_id", json!(tenant_of(order))),
-                    (json!(status), "total_cents", json!(order * 7_919 % 50_000 + 100)),
+                    (json!(status), "total_cents", json!(total_cents(order))),
                 ];
                 (format!("select * from orders where id = 'ord_{order}'"), facts)
             }
@@ -83,6 +85,16 @@ impl Workload {
                 let sql = format!("select * from events where id >= {first} order by id limit 200");
                 (sql, vec![fact(first), fact(first + 199)])
             }
+            Self::Report => {
+                let orders = (turn % 2_000 + 1..=50_000).step_by(2_000);
+                let largest = orders.map(total_cents).max();
+                let sql = format!(
+                    "select tenant_id, max(total_cents) as largest, count(*) from orders \
+                     where customer_id = {} and refunded_cents <= {turn} group by 1",
+                    order * 31 % 2_000 + 1
+                );
+                (sql, vec![(json!(tenant_of(order)), "largest", json!(largest))])
+            }
         }
     }
 }
@@ -90,6 +102,10 @@ impl Workload {
 /// The tenant that owns `ord_N`.
 pub fn tenant_of(order: usize) -> &'static str {
     ["acme", "globex"][order * 31 % 2]
+}
+
+fn total_cents(order: usize) -> usize {
+    order * 7_919 % 50_000 + 100
 }
 
 /// How a fact reads in the body of n0's MCP reply.

@@ -22,7 +22,7 @@ pub(super) fn draw(results: &[(&str, Rates)]) -> String {
     let mut y = 62.0;
     for (title, rates) in results {
         y += 26.0;
-        let heading = format!("With {title}: {:.2}× (geometric mean)", geometric_mean(rates));
+        let heading = format!("With {title}: {:.2}× (geometric mean of the first three)", geometric_mean(rates));
         shapes += &text(16.0, y, " font-weight='bold'", &heading);
         for (workload, [theirs, ours]) in Workload::ALL.iter().zip(rates) {
             y += 8.0;

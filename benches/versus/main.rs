@@ -30,7 +30,7 @@ struct Server<'a> {
 }
 
 /// Calls per second on each workload: Toolbox's, then n0's.
-type Rates = [[f64; 2]; 3];
+type Rates = [[f64; 2]; 4];
 
 fn main() {
     let postgres = Postgres::start();
@@ -48,7 +48,7 @@ fn main() {
         for (workload, [theirs, ours]) in Workload::ALL.iter().zip(rates) {
             println!("{title:<16}{:<10}{theirs:>9.0}{ours:>9.0}{:>7.2}", workload.name(), ours / theirs);
         }
-        println!("{title:<16}{:<28}{:>7.2}", "geometric mean", geometric_mean(&rates));
+        println!("{title:<16}{:<28}{:>7.2}", "geometric mean of first 3", geometric_mean(&rates));
         (title, rates)
     });
     let wrong = servers.map(|server| server.wrong.into_inner());
@@ -71,8 +71,9 @@ fn medians(servers: &[Server<'_>; 2], workload: Workload, repeated: bool) -> [f6
     rates.map(|mut rates| *rates.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1)
 }
 
+/// Of the first three workloads.
 fn geometric_mean(rates: &Rates) -> f64 {
-    rates.iter().map(|[theirs, ours]| ours / theirs).product::<f64>().cbrt()
+    rates[..3].iter().map(|[theirs, ours]| ours / theirs).product::<f64>().cbrt()
 }
 
 impl<'a> Server<'a> {
