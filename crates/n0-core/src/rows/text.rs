@@ -99,7 +99,7 @@ impl<'a> Shared<'a> {
         rows.cuts().iter().filter(|cut| cut.column < width).for_each(|cut| barred[cut.column] = true);
         let mut names = HashMap::with_capacity(width);
         for (column, field) in rows.columns.iter().enumerate() {
-            barred[column] |= header_chars(slice::from_ref(field)) > Self::LEAST_ROWS;
+            barred[column] |= header_chars(slice::from_ref(field)) > Self::LEAST_ROWS || field.name.contains('=');
             if let Some(twin) = names.insert(&field.name, column) {
                 (barred[column], barred[twin]) = (true, true);
             }
@@ -145,7 +145,7 @@ impl<'a> Shared<'a> {
         match *self {
             Self::Nothing => return Ok(false),
             Self::Value(value) => {
-                out.push_str("-- Every row also has ");
+                out.push_str("-- Every row below also has ");
                 quoted |= write_field(out, field)?;
                 out.push_str(" = ");
                 quoted |= write_cell(out, value.map(Cell::from))?;
@@ -154,8 +154,8 @@ impl<'a> Shared<'a> {
                 out.push_str("-- Every ");
                 quoted |= write_field(out, field)?;
                 match start {
-                    "" => write!(out, " is shown without its ending {ending}")?,
-                    _ => write!(out, " is shown without its start {start} and its ending {ending}")?,
+                    "" => write!(out, " below is shown without its ending {ending}")?,
+                    _ => write!(out, " below is shown without its start {start} and its ending {ending}")?,
                 }
             }
         }

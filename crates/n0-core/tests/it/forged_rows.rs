@@ -29,9 +29,12 @@ fn read_back(text: &str, names: &[&str]) -> Vec<Vec<(Option<String>, Option<usiz
     let header: Vec<_> = lines[0].split('\t').collect();
     let notice = |start: String| notices.iter().find_map(|line| line.strip_prefix(&start));
     let value = |line: &str, name: &str| match header.iter().position(|shown| *shown == name) {
-        None => cell(notice(format!("-- Every row also has {name} = ")).unwrap()),
+        None => {
+            let shared = notices.iter().filter_map(|line| line.strip_prefix("-- Every row below also has "));
+            cell(shared.filter_map(|rest| rest.split_once(" = ")).find(|(its, _)| *its == name).unwrap().1)
+        }
         Some(column) => {
-            let left_out = notice(format!("-- Every {name} is shown without its ")).unwrap_or_default();
+            let left_out = notice(format!("-- Every {name} below is shown without its ")).unwrap_or_default();
             let (start, ending) = left_out.split_once("ending ").unwrap_or_default();
             let start = start.trim_start_matches("start ").trim_end_matches(" and its ");
             let (value, length) = cell(line.split('\t').nth(column).unwrap());
@@ -87,7 +90,7 @@ proptest! {
         reply_chars in prop_oneof![1_000..6_000_usize, Just(40_000)],
         cell_chars in prop_oneof![1..40_usize, Just(120)],
     ) {
-        let names = &["a", "b", "c", "d"][..columns.len()];
+        let names = &["a", "a = b", "c", "d"][..columns.len()];
         let rows: Vec<Row> = (0..130).map(|row| columns.iter().map(|column| column[row].clone()).collect()).collect();
         let mut limits = Limits::default();
         limits.reply_chars = reply_chars;
