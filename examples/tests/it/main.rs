@@ -8,6 +8,7 @@ mod operations;
 mod scaling;
 mod search;
 mod settings;
+mod tokens;
 
 use n0_testkit::{Host, SHOP_TOML, postgres};
 
