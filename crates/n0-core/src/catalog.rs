@@ -129,6 +129,8 @@ pub struct Column {
     /// Whether reading it may evaluate an expression: a virtual generated column, or a view's column that is not
     /// known to pass a stored column through.
     pub computed: bool,
+    /// Whether `*` leaves it out.
+    pub invisible: bool,
 }
 
 impl Column {
@@ -156,7 +158,7 @@ pub struct Index {
     pub columns: Vec<String>,
     /// Whether `columns` are unique over the whole table. False for a partial index.
     pub unique: bool,
-    /// Its access method, unless that is a B-tree: `gin`, `hnsw`.
+    /// Its access method, unless that is a B-tree: `gin`, `hnsw`. Or which of the table's own keys it is: `sorting key`.
     pub method: Option<String>,
 }
 

@@ -13,6 +13,8 @@ pub enum Dialect {
     Postgres,
     /// MySQL and MariaDB.
     MySql,
+    /// ClickHouse.
+    ClickHouse,
 }
 
 impl Dialect {
@@ -36,12 +38,13 @@ impl Dialect {
         match self {
             Self::Postgres => POSTGRES.contains(word),
             Self::MySql => MYSQL.contains(word),
+            Self::ClickHouse => CLICKHOUSE_RESERVED.split(' ').any(|reserved| reserved == word),
         }
     }
 
     /// Appends a name, always in quotes.
     pub fn push_name(self, sql: &mut String, name: &str) {
-        push_quoted(sql, name, if self == Self::MySql { '`' } else { '"' }, false);
+        push_quoted(sql, name, if self == Self::MySql { '`' } else { '"' }, self == Self::ClickHouse);
     }
 
     /// Appends a string literal that means the same under every server setting. PostgreSQL's can hold no NUL.
@@ -53,6 +56,7 @@ impl Dialect {
                 sql.push('E');
                 push_quoted(sql, text, '\'', true);
             }
+            Self::ClickHouse => push_quoted(sql, text, '\'', true),
             Self::MySql => {
                 sql.push_str("_utf8mb4 X'");
                 sql.extend(
@@ -72,6 +76,7 @@ impl fmt::Display for Dialect {
         f.write_str(match self {
             Self::Postgres => "PostgreSQL",
             Self::MySql => "MySQL",
+            Self::ClickHouse => "ClickHouse",
         })
     }
 }
@@ -95,6 +100,9 @@ const POSTGRES_RESERVED: &str = "\
     leading left like limit localtime localtimestamp natural not notnull null offset on only or order outer \
     overlaps placing primary references returning right select session_user similar some symmetric system_user \
     table tablesample then to trailing true union unique user using variadic verbose when where window with";
+
+/// ClickHouse reserves few words: these are the ones that it cannot tell from a column's name.
+const CLICKHOUSE_RESERVED: &str = "and as case distinct false from not null or select then true when where";
 
 /// The words that MySQL 8.4 or MariaDB 10.11 reserves.
 const MYSQL_RESERVED: &str = "\

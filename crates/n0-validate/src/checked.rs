@@ -14,6 +14,8 @@ pub struct CheckedQuery {
     pub(crate) params: Vec<Param>,
     pub(crate) param_order: Vec<usize>,
     pub(crate) cuts: Vec<bool>,
+    pub(crate) subqueries: Vec<String>,
+    pub(crate) generated_rows: f64,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) max_rows: Option<usize>,
     pub(crate) stops_after: Option<usize>,
@@ -65,6 +67,22 @@ impl CheckedQuery {
     /// no number of its own.
     pub fn param_order(&self) -> &[usize] {
         &self.param_order
+    }
+
+    /// For ClickHouse, the values of `param_p1`, `param_p2` and so on, in the text form that it reads them from.
+    pub fn bound_values(&self) -> Vec<String> {
+        self.params.iter().map(crate::profile::clickhouse::params::text).collect()
+    }
+
+    /// For ClickHouse, the subqueries that `EXPLAIN` of [`sql`](Self::sql) would run or leave out, inner ones first.
+    /// Cost each before it.
+    pub fn subqueries(&self) -> &[String] {
+        &self.subqueries
+    }
+
+    /// For ClickHouse, the most rows that a table function such as `numbers` counts, which a plan does not show.
+    pub fn generated_rows(&self) -> f64 {
+        self.generated_rows
     }
 
     /// What to set, in this order and for the transaction alone, before the query runs. Its names were resolved under

@@ -1,5 +1,7 @@
 //! A query as it was typed. No name in it has been resolved, and nothing here can be printed.
 
+use std::sync::Arc;
+
 /// A dotted name, already case-folded if the dialect folds names.
 pub(crate) type Path = Vec<String>;
 
@@ -13,6 +15,16 @@ pub(crate) struct Query {
     pub limit: Option<Expr>,
     pub with_ties: bool,
     pub offset: Option<Expr>,
+    /// Aliases that stand for their expressions anywhere in it, as ClickHouse's do.
+    pub aliases: Arc<[Definition]>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Definition {
+    pub name: String,
+    pub value: Expr,
+    /// What was typed for the value.
+    pub text: String,
 }
 
 #[derive(Debug, Clone)]
@@ -35,7 +47,7 @@ pub(crate) enum Body {
     Set(Box<Body>, Vec<(&'static str, Body)>),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Select {
     /// Empty for a plain `DISTINCT`.
     pub distinct: Option<Vec<Expr>>,
@@ -45,6 +57,9 @@ pub(crate) struct Select {
     pub group: Vec<Expr>,
     pub having: Option<Expr>,
     pub windows: Vec<(String, Expr)>,
+    pub qualify: Option<Expr>,
+    /// The whole clause, which ends in a [`Shape::Grouping`] of its keys.
+    pub limit_by: Option<Expr>,
 }
 
 #[derive(Debug, Clone)]
@@ -58,6 +73,15 @@ pub(crate) struct Join {
     pub kind: JoinKind,
     pub factor: Factor,
     pub condition: Condition,
+    pub style: JoinStyle,
+}
+
+/// What ClickHouse says of a join beside its kind.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct JoinStyle {
+    /// All of its keywords, such as `ASOF LEFT JOIN`.
+    pub words: Option<&'static str>,
+    pub global: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,10 +114,22 @@ pub(crate) struct Alias {
 
 #[derive(Debug, Clone)]
 pub(crate) enum FactorKind {
-    Table { path: Path, only: bool, sample: Option<Expr> },
-    Derived { query: Box<Query>, lateral: bool },
-    Function { call: Expr, ordinality: bool },
+    Table {
+        path: Path,
+        only: bool,
+        sample: Option<Expr>,
+    },
+    Derived {
+        query: Box<Query>,
+        lateral: bool,
+    },
+    Function {
+        call: Expr,
+        ordinality: bool,
+    },
     Nested(Box<Joined>),
+    /// What follows `ARRAY JOIN`, each with its alias.
+    Arrays(Vec<(Expr, Option<String>)>),
 }
 
 #[derive(Debug, Clone)]
@@ -158,6 +194,8 @@ pub(crate) struct TypeName {
     pub keywords: Option<(&'static str, &'static str)>,
     pub modifiers: Vec<Literal>,
     pub array: bool,
+    /// The whole type, if the parser has checked and spelt it.
+    pub sql: Option<String>,
 }
 
 /// What a construct is, as far as naming, typing and guarding need to know.
@@ -192,12 +230,43 @@ pub(crate) enum Shape {
     Special(&'static str),
     /// The name of a result column, inside an expression. Only the resolver makes one.
     Alias,
+    /// Its parameters' labels, and its body.
+    Lambda,
+    /// The right side of `IN`, where a name may be a table's.
+    Set,
+    /// A placeholder and its type.
+    Declared,
+    /// A `*` and its modifiers.
+    Matcher,
     /// A sort key and its direction.
     Sort,
     /// `ROLLUP`, `CUBE`, `GROUPING SETS`, `()` or `DISTINCT`, which only `GROUP BY` may hold.
     Grouping,
     /// A piece of a larger construct: a named argument, a window, a sampling clause.
     Clause,
+}
+
+impl Query {
+    /// A query with no clause but its body.
+    pub(crate) fn of(body: Body, aliases: Arc<[Definition]>) -> Self {
+        Self {
+            recursive: false,
+            with: vec![],
+            body,
+            order: vec![],
+            limit: None,
+            with_ties: false,
+            offset: None,
+            aliases,
+        }
+    }
+
+    /// `SELECT * FROM` one item.
+    pub(crate) fn select_all(kind: FactorKind) -> Self {
+        let from = vec![Joined { first: Factor { kind, alias: Alias::default() }, joins: Vec::new() }];
+        let select = Select { items: vec![(Expr::Star(Vec::new()), None)], from, ..Select::default() };
+        Self::of(Body::Select(Box::new(select)), Arc::default())
+    }
 }
 
 impl Expr {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::syntax::{JoinKind, Literal, Shape};
+use crate::syntax::{JoinKind, JoinStyle, Literal, Shape};
 use crate::ty::{Field, Ty};
 use crate::world::Relation;
 
@@ -78,6 +78,8 @@ pub(crate) struct Select {
     pub group: Vec<Expr>,
     pub having: Option<Expr>,
     pub windows: Vec<(String, Expr)>,
+    pub qualify: Option<Expr>,
+    pub limit_by: Option<Expr>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -92,6 +94,7 @@ pub(crate) struct Join {
     pub factor: Factor,
     /// `USING` and `NATURAL` are spelt out. `None` is a cross join.
     pub on: Option<Expr>,
+    pub style: JoinStyle,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -255,6 +258,18 @@ impl Expr {
     pub(crate) fn wrap(&mut self, around: impl FnOnce(Box<Self>) -> Kind) {
         let inner = std::mem::replace(self, Self::new(Kind::Literal(Literal::Null)));
         *self = Self { ty: inner.ty.clone(), kind: around(Box::new(inner)) };
+    }
+}
+
+impl Join {
+    /// The kind of standard join whose sides may be filtered beforehand as this one's may. Where a join picks one
+    /// match, a filter on that side would change the pick.
+    pub(crate) fn sides(&self) -> JoinKind {
+        match self.style.words {
+            Some("ANY INNER JOIN") => JoinKind::Full,
+            Some("ASOF INNER JOIN") => JoinKind::Left,
+            _ => self.kind,
+        }
     }
 }
 

@@ -27,6 +27,10 @@ pub(crate) struct Field {
     /// Whether reading it evaluates nothing, wherever the planner puts the read.
     pub plain: bool,
     pub indexed: bool,
+    /// Whether `*` leaves it out.
+    pub invisible: bool,
+    /// Whether its rows share a dictionary of values, as under ClickHouse's `LowCardinality`.
+    pub pooled: bool,
     /// Its type or its elements' type, if that is not built in.
     pub user_type: Option<Arc<Name>>,
 }
@@ -129,6 +133,6 @@ impl Ty {
 impl Field {
     /// A column that a function or construct has already computed by the time that it is read.
     pub(crate) fn new(name: impl Into<Arc<str>>, ty: Ty) -> Self {
-        Self { name: name.into(), ty, plain: true, indexed: false, user_type: None }
+        Self { name: name.into(), ty, plain: true, indexed: false, invisible: false, pooled: false, user_type: None }
     }
 }

@@ -61,7 +61,8 @@ impl Validator {
         let cell_chars = self.check_sizes(query)?;
         let name_odd_characters = |rejection| crate::errors::name_odd_characters(rejection, &query.sql);
         let typed = parse::query(self.profile, &query.sql).map_err(name_odd_characters)?;
-        let (mut tree, mut facts) = resolve::query(self.profile, &*self.world, &typed).map_err(name_odd_characters)?;
+        let (mut tree, mut facts) =
+            resolve::query(self.profile, &*self.world, &typed, &query.params).map_err(name_odd_characters)?;
         check_placeholders(&facts.param_uses, &query.params)?;
         let max_rows = self.check_limit(&typed, &query.params)?;
         let mut params = query.params.clone();
@@ -88,6 +89,11 @@ impl Validator {
             Some(values) => Some(Keyed { sql: fetch(&print(&tree)?, &tree)?, values }),
             None => None,
         };
+        let dialect = self.profile.dialect;
+        let subqueries = match dialect {
+            Dialect::ClickHouse => crate::print::subqueries::all(self.profile, &facts.sources, &tree)?,
+            _ => Vec::new(),
+        };
         let relations = || facts.sources.iter().filter_map(|source| source.table.as_ref());
         let mut tables: Vec<_> = relations().map(|table| table.name.clone()).collect();
         tables.sort_unstable();
@@ -98,6 +104,8 @@ impl Validator {
             sql,
             columns: tree.fields.iter().map(|field| facts.title(&field.name).into()).collect(),
             param_order,
+            subqueries: subqueries.into_iter().map(|sql| sql.into_sql(dialect, principal)).collect::<Result<_, _>>()?,
+            generated_rows: facts.generated_rows,
             cuts: (0..tree.fields.len()).map(|column| (self.profile.output.cuts)(&tree, column)).collect(),
             tables,
             params,

@@ -43,11 +43,15 @@ macro_rules! walker {
                 if !visitor.query(node) {
                     return;
                 }
-                let Query { recursive: _, with, body: inner, order, limit, with_ties: _, offset, fields: _ } = node;
-                for cte in with {
+                for cte in &$($mutable)? node.with {
                     query(visitor, &$($mutable)? cte.query);
                     (&$($mutable)? cte.traversal).into_iter().for_each(|clause| expr(visitor, clause));
                 }
+                after_with(visitor, node);
+            }
+
+            pub(crate) fn after_with(visitor: &mut impl Visitor, node: &$($mutable)? Query) {
+                let Query { recursive: _, with: _, body: inner, order, limit, with_ties: _, offset, fields: _ } = node;
                 crate::with_stack(|| body(visitor, inner));
                 order.into_iter().chain(limit).chain(offset).for_each(|node| expr(visitor, node));
             }
@@ -55,10 +59,10 @@ macro_rules! walker {
             fn body(visitor: &mut impl Visitor, node: &$($mutable)? Body) {
                 match node {
                     Body::Select(select) => {
-                        let Select { level: _, distinct, items, from, filter, group, having, windows } = &$($mutable)? **select;
+                        let Select { level: _, distinct, items, from, filter, group, having, windows, qualify, limit_by } = &$($mutable)? **select;
                         from.into_iter().for_each(|node| joined(visitor, node));
                         let named = items.into_iter().map(|(item, _)| item).chain(windows.into_iter().map(|(_, window)| window));
-                        let all = distinct.into_iter().flatten().chain(named).chain(filter).chain(group).chain(having);
+                        let all = distinct.into_iter().flatten().chain(named).chain(filter).chain(group).chain(having).chain(qualify).chain(limit_by);
                         all.for_each(|node| expr(visitor, node));
                     }
                     Body::Values(rows) => rows.into_iter().for_each(|row| expr(visitor, row)),

@@ -92,8 +92,8 @@ impl<'a> Speller<'a> {
         let mut seen = HashSet::new();
         for index in table.indexes.iter().filter(|index| !index.columns.is_empty()) {
             let method = index.method.as_ref().map(|method| format!("{method} ")).unwrap_or_default();
-            let text =
-                format!(" {method}{}{}", if index.unique { "unique" } else { "index" }, self.list(&index.columns));
+            let kind = method + if index.unique { "unique" } else { "index" };
+            let text = format!(" {}{}", kind.replace("key index", "key"), self.list(&index.columns));
             if seen.insert(text.clone()) {
                 line += &text;
             }
@@ -114,7 +114,8 @@ impl<'a> Speller<'a> {
 
     fn column(&self, column: &Column) -> String {
         let name = self.listing.dialect.quote(&column.name);
-        format!("{name} {}{}", type_name(column), if column.nullable { "?" } else { "" })
+        let is_unsaid = column.nullable && !column.type_name.contains("Nullable(");
+        format!("{name} {}{}", type_name(column), if is_unsaid { "?" } else { "" })
     }
 
     /// A key of one column that refers to a primary key needs only the table's name.

@@ -17,6 +17,9 @@ pub(super) fn absent(absent: bool, clause: &str) -> Result<(), Fault> {
 impl Cursor<'_, '_> {
     pub(super) fn query(&mut self) -> Result<Query, Fault> {
         self.nested(|cursor| {
+            if cursor.is_clickhouse() {
+                return cursor.clickhouse_query();
+            }
             let query = cursor.parser.parse_query().map_err(|error| cursor.reader.fault(error))?;
             cursor.reader.query(*query)
         })
@@ -42,15 +45,7 @@ impl Reader {
         // Clauses after a bracketed query belong to that query.
         let mut query = match crate::with_stack(|| self.body(*body))? {
             Body::Nested(inner) => *inner,
-            body => Query {
-                recursive: false,
-                with: vec![],
-                body,
-                order: vec![],
-                limit: None,
-                with_ties: false,
-                offset: None,
-            },
+            body => Query::of(body, Default::default()),
         };
         if let Some(ast::With { with_token: _, recursive, cte_tables }) = with {
             once(query.with.is_empty(), "WITH")?;
@@ -227,6 +222,7 @@ impl Reader {
             group,
             having: self.optional(having)?,
             windows: named_window.into_iter().map(|window| self.window(window)).collect::<Result<_, _>>()?,
+            ..Select::default()
         })
     }
 

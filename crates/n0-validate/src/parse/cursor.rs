@@ -49,6 +49,10 @@ impl<'a, 'p> Cursor<'a, 'p> {
         self.reader.layout.brackets.get(self.parser.index() + n).copied().unwrap_or_default()
     }
 
+    pub(super) fn is_clickhouse(&self) -> bool {
+        self.reader.profile.dialect == n0_core::Dialect::ClickHouse
+    }
+
     pub(super) fn advance(&mut self) {
         self.parser.advance_token();
     }

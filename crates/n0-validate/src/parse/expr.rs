@@ -74,7 +74,7 @@ impl Cursor<'_, '_> {
     /// An expression whose operators all bind more tightly than `floor`.
     pub(super) fn above(&mut self, floor: Level) -> Result<Expr, Fault> {
         self.nested(|cursor| {
-            let mut left = cursor.operand()?;
+            let mut left = if cursor.is_clickhouse() { cursor.clickhouse_operand()? } else { cursor.operand()? };
             while let Some(level) = cursor.level().filter(|level| *level > floor) {
                 left = cursor.infix(left, level)?;
             }
@@ -140,6 +140,7 @@ impl Cursor<'_, '_> {
 
     fn infix(&mut self, left: Expr, level: Level) -> Result<Expr, Fault> {
         match level {
+            _ if self.is_at_clickhouse_infix() => self.clickhouse_infix(left),
             Level::Or => self.chain(left, Shape::Or, Part::Word("OR"), level),
             Level::And => self.chain(left, Shape::And, Part::Word("AND"), level),
             Level::Is => self.test(left),

@@ -4,6 +4,7 @@
 //! database's operator precedence and reads the keyword constructs from the synopses in the dialect's profile.
 
 mod clauses;
+mod clickhouse;
 mod cursor;
 mod expr;
 mod fault;

@@ -11,7 +11,7 @@ const OTHER_STATEMENTS: &str = "abort alter analyze analyse begin call checkpoin
     create deallocate declare delete discard do drop end execute fetch grant import insert listen load lock merge move \
     notify prepare reassign refresh reindex release replace reset revoke rollback savepoint security set start \
     truncate unlisten update upsert use vacuum check checksum flush handler install kill optimize purge rename repair \
-    shutdown uninstall unlock xa";
+    shutdown uninstall unlock xa attach backup detach exchange restore system undrop watch";
 
 /// Returns the tokens of the one query, without its semicolons.
 pub(super) fn only_query(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>, Fault> {

@@ -34,7 +34,12 @@ impl Reader {
         let factor = self.factor(relation)?;
         let (kind, constraint) = match join_operator {
             Op::CrossJoin(ast::JoinConstraint::None) => {
-                return Ok(Join { kind: JoinKind::Inner, factor, condition: Condition::Cross });
+                return Ok(Join {
+                    kind: JoinKind::Inner,
+                    factor,
+                    condition: Condition::Cross,
+                    style: Default::default(),
+                });
             }
             Op::Join(on) | Op::Inner(on) | Op::CrossJoin(on) => (JoinKind::Inner, on),
             Op::Left(on) | Op::LeftOuter(on) => (JoinKind::Left, on),
@@ -62,7 +67,7 @@ impl Reader {
                 ));
             }
         };
-        Ok(Join { kind, factor, condition })
+        Ok(Join { kind, factor, condition, style: Default::default() })
     }
 
     fn factor(&self, factor: ast::TableFactor) -> Result<Factor, Fault> {

@@ -4,13 +4,14 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use n0_core::Code;
+use n0_core::{Code, Dialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::lexer::word;
 use super::{Fault, MAX_DEPTH, statement};
 use crate::profile::Profile;
+use crate::syntax::Definition;
 
 /// sqlparser nests a chain of set operations, so its length costs stack.
 const MAX_SET_OPERATIONS: usize = 1_000;
@@ -28,6 +29,8 @@ pub(super) struct Layout {
     pub traversals: RefCell<HashMap<u64, Vec<TokenWithSpan>>>,
     /// How deeply brackets and joins nest.
     pub depth: usize,
+    /// The aliases that the select being read has defined so far.
+    pub aliases: RefCell<Vec<Definition>>,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -47,6 +50,10 @@ pub(super) fn bare(token: &Token) -> &str {
 
 pub(super) fn prepare(profile: &Profile, tokens: Vec<TokenWithSpan>) -> Result<(Vec<TokenWithSpan>, Layout), Fault> {
     let mut layout = Layout::default();
+    if profile.dialect == Dialect::ClickHouse {
+        layout.brackets = brackets(&tokens)?;
+        return Ok((tokens, layout));
+    }
     let mut tokens = respell(tokens, &mut layout)?;
     let mut set_operations = 0;
     for at in 0..tokens.len() {

@@ -7,10 +7,13 @@ use crate::syntax::{Expr, Literal, Part, Shape, TypeName};
 
 impl Cursor<'_, '_> {
     pub(super) fn type_name(&mut self) -> Result<TypeName, Fault> {
+        if self.is_clickhouse() {
+            return self.clickhouse_type();
+        }
         let mut name = match self.keyword_type()? {
             Some(name) => name,
             None if !matches!(self.peek(0), Token::Word(_)) => return Err(self.expected("a type")),
-            None => TypeName { path: self.path()?, keywords: None, modifiers: self.modifiers()?, array: false },
+            None => TypeName { path: self.path()?, modifiers: self.modifiers()?, ..TypeName::default() },
         };
         if name.path == ["interval"] && name.modifiers.is_empty() {
             self.interval_fields(&mut name)?;
@@ -67,7 +70,12 @@ impl Cursor<'_, '_> {
         {
             name = "float4";
         }
-        Ok(Some(TypeName { path: vec![name.into()], keywords: Some((before, after)), modifiers, array: false }))
+        Ok(Some(TypeName {
+            path: vec![name.into()],
+            keywords: Some((before, after)),
+            modifiers,
+            ..TypeName::default()
+        }))
     }
 
     fn zone(&mut self, name: &'static str) -> Option<(&'static str, &'static str)> {

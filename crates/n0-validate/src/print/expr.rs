@@ -86,6 +86,10 @@ impl Printer<'_> {
     }
 
     fn column(&mut self, source: SourceId, name: &str) {
+        // The elements of an `ARRAY JOIN` belong to no table.
+        if self.sources[source].alias.is_empty() {
+            return self.name(name);
+        }
         self.name(&self.sources[source].alias);
         self.out.text.push('.');
         self.dialect.push_name(&mut self.out.text, name);

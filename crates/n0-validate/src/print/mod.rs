@@ -2,6 +2,7 @@
 
 mod expr;
 pub(crate) mod fetch;
+pub(crate) mod subqueries;
 mod table;
 
 use n0_core::Dialect;
@@ -31,8 +32,10 @@ impl<'a> Printer<'a> {
         self.clause(if *recursive { "WITH RECURSIVE" } else { "WITH" }, with, Self::cte);
         crate::with_stack(|| self.body(body));
         self.clause("ORDER BY", order, Self::expr);
+        query.select().iter().flat_map(|select| &select.limit_by).for_each(|clause| self.expr(clause));
         if *with_ties {
             self.clause("OFFSET", offset, Self::expr);
+            self.word(if offset.is_some() { "ROWS" } else { "" });
             self.clause("FETCH FIRST", limit, Self::expr);
             self.word("ROWS WITH TIES");
         } else {
@@ -71,7 +74,7 @@ impl<'a> Printer<'a> {
     }
 
     fn select(&mut self, select: &Select) {
-        let Select { level: _, distinct, items, from, filter, group, having, windows } = select;
+        let Select { level: _, distinct, items, from, filter, group, having, windows, qualify, limit_by: _ } = select;
         self.word(if distinct.is_some() { "SELECT DISTINCT" } else { "SELECT" });
         if let Some(keys) = distinct.as_ref().filter(|keys| !keys.is_empty()) {
             self.word("ON");
@@ -93,6 +96,7 @@ impl<'a> Printer<'a> {
             printer.word("AS");
             printer.brackets(|printer| printer.expr(window));
         });
+        self.clause("QUALIFY", qualify, Self::expr);
     }
 
     fn filter(&mut self, conditions: &[Expr]) {

@@ -24,13 +24,14 @@ impl Printer<'_> {
     pub(super) fn joined(&mut self, joined: &Joined) {
         crate::with_stack(|| self.factor(&joined.first));
         for join in &joined.joins {
-            self.word(match (join.kind, &join.on) {
+            self.word(if join.style.global { "GLOBAL" } else { "" });
+            self.word(join.style.words.unwrap_or(match (join.kind, &join.on) {
                 (_, None) => "CROSS JOIN",
                 (JoinKind::Inner, _) => "JOIN",
                 (JoinKind::Left, _) => "LEFT JOIN",
                 (JoinKind::Right, _) => "RIGHT JOIN",
                 (JoinKind::Full, _) => "FULL JOIN",
-            });
+            }));
             self.factor(&join.factor);
             self.clause("ON", &join.on, Self::expr);
         }
@@ -54,7 +55,10 @@ impl Printer<'_> {
         self.word(if columns.peek().is_none() && !source.whole { "1" } else { "" });
         self.list(columns, |printer, (expression, test, name)| {
             if let Some(expression) = expression {
+                let (before, after) = printer.profile.output.mask;
+                printer.word(before);
                 printer.template(expression);
+                printer.word(after);
                 printer.word(test);
                 printer.word("AS");
             }
@@ -78,12 +82,36 @@ impl Printer<'_> {
         if !source.fenced {
             return self.content(source, content, renamed);
         }
-        self.word("(SELECT * FROM");
+        self.word("(SELECT");
+        self.fenced_columns(source);
+        self.word("FROM");
         self.content(source, content, renamed);
         self.filter(&source.pushed);
         self.word(self.profile.output.fence);
         self.word(")");
         self.alias(&source.alias);
+    }
+
+    /// ClickHouse runs a function of a pooled column on its whole dictionary, which still holds the values of the rows
+    /// that a filter has dropped. So the fence casts each `LowCardinality` away.
+    fn fenced_columns(&mut self, source: &Source) {
+        const POOLED: &str = r"'LowCardinality\\(([^()]*(\\([^()]*(\\([^()]*\\))?\\))?)\\)'";
+        let used = || source.fields.iter().zip(&source.used).filter_map(|(field, used)| used.then_some(field));
+        if !used().any(|field| field.pooled) {
+            return self.word("*");
+        }
+        self.list(used(), |printer, field| {
+            let mut column = String::new();
+            printer.dialect.push_name(&mut column, &source.alias);
+            column.push('.');
+            printer.dialect.push_name(&mut column, &field.name);
+            if field.pooled {
+                column = format!(r"CAST({column}, replaceRegexpAll(toTypeName({column}), {POOLED}, '\\1'))");
+            }
+            printer.word(&column);
+            printer.word("AS");
+            printer.name(&field.name);
+        });
     }
 
     fn content(&mut self, source: &Source, content: &Content, renamed: bool) {

@@ -1,5 +1,6 @@
 //! What differs between dialects, mostly as data.
 
+pub(crate) mod clickhouse;
 mod mysql;
 mod postgres;
 
@@ -85,6 +86,8 @@ pub(crate) enum Case {
     Folded,
     /// A name keeps its case, and matches in any.
     Ignored,
+    /// A name keeps its case, and matches only in that.
+    Exact,
 }
 
 /// How a caller's expressions are kept away from hidden rows.
@@ -96,8 +99,8 @@ pub(crate) enum Guards {
     Fences {
         /// Whether a construct cannot fail, given that its operands do not.
         cannot_fail: fn(&tree::Expr) -> bool,
-        /// Whether they are so even in a query where nothing that may fail comes near a scan.
-        always: bool,
+        /// Whether they are so even if what may fail is only in the outermost result, or a value may become nullable.
+        everywhere: bool,
     },
 }
 
@@ -105,6 +108,8 @@ pub(crate) enum Guards {
 pub(crate) struct Output {
     /// The clause that keeps the planner from merging a subquery into its parent, or moving predicates into it.
     pub fence: &'static str,
+    /// What stands before and after a mask's expression.
+    pub mask: (&'static str, &'static str),
     /// Spells the placeholder of this number.
     pub placeholder: fn(usize) -> String,
     /// Fits the parameters to the query, and the query to them. It may add parameters.
@@ -126,6 +131,7 @@ impl Profile {
         match dialect {
             Dialect::MySql if catalog.server.starts_with("MariaDB") => &mysql::MARIADB,
             Dialect::MySql => &mysql::MYSQL,
+            Dialect::ClickHouse => &clickhouse::PROFILE,
             Dialect::Postgres => &postgres::PROFILE,
         }
     }

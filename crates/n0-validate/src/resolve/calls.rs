@@ -40,6 +40,7 @@ impl Resolver<'_> {
                 (found, sql, builtin.unwrap_or_default())
             }
         };
+        let sql = if self.is_clickhouse() { self.clickhouse_callee(path, sql, found.own.is_some())? } else { sql };
         let callee = Callee {
             sql,
             infallible: builtin.infallible,
@@ -51,7 +52,7 @@ impl Resolver<'_> {
         }
         self.facts.has_ids |= builtin.takes_ids || found.own.is_some();
         let mut pieces = vec![Piece::Function(callee)];
-        pieces.extend(self.pieces(rest)?);
+        pieces.extend(if self.is_clickhouse() { self.spread(rest)? } else { self.pieces(rest)? });
         let call = Expr::form(Shape::Call, pieces);
         // Two orderings of one key can crash PostgreSQL 18.6.
         if has("DISTINCT") && call.operands().any(|key| key.shape() == Some(Shape::Sort) && key.has_word("USING")) {
@@ -198,6 +199,9 @@ impl Resolver<'_> {
 
     /// A type's SQL, and what is known of it.
     pub(super) fn type_name(&mut self, name: &TypeName) -> Resolved<(String, Ty)> {
+        if let Some(sql) = &name.sql {
+            return Ok((sql.clone(), self.profile.class(sql).map_or(Ty::Unknown, Ty::Scalar)));
+        }
         let (schema, bare) = split(&name.path).ok_or_else(|| self.no_type(&name.path))?;
         let system = self.profile.system_schema;
         let builtin = self.profile.types.get(bare).filter(|_| schema.is_none_or(|schema| schema == system));

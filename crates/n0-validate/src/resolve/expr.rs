@@ -14,6 +14,10 @@ use crate::ty::{Class, Field, Ty};
 impl Resolver<'_> {
     pub(super) fn expr(&mut self, expr: &syntax::Expr) -> Resolved<Expr> {
         self.count(1)?;
+        if self.is_clickhouse() { self.clickhouse_expr(expr) } else { self.standard_expr(expr) }
+    }
+
+    pub(super) fn standard_expr(&mut self, expr: &syntax::Expr) -> Resolved<Expr> {
         crate::with_stack(|| match expr {
             syntax::Expr::Name { path, quoted } => self.name(path, *quoted),
             syntax::Expr::Star(path) => self.whole_row(path),
@@ -54,7 +58,7 @@ impl Resolver<'_> {
                 Piece::Symbol(quoted.collect::<Vec<_>>().join("."))
             }
             Part::Expr(expr) => Piece::Expr(self.expr(expr)?),
-            Part::Query(query) => Piece::Query(Box::new(self.query(query)?)),
+            Part::Query(query) => Piece::Query(Box::new(self.apart(|resolver| resolver.query(query))?)),
             Part::Function(path) => return Err(self.no_function(path)),
         })
     }
@@ -71,6 +75,7 @@ impl Resolver<'_> {
     pub(super) fn expanded(&mut self, expr: &syntax::Expr) -> Resolved<Option<Vec<Slot>>> {
         let row = match expr.without_brackets() {
             syntax::Expr::Star(path) => return self.star(path).map(Some),
+            syntax::Expr::Form(Shape::Matcher, parts) => return self.matched(parts).map(Some),
             syntax::Expr::Field(row, None) => self.expr(row)?,
             _ => return Ok(None),
         };
@@ -123,7 +128,8 @@ impl Resolver<'_> {
         Ok(form.typed(ty))
     }
 
-    fn row(&mut self, parts: &[Part]) -> Resolved<Expr> {
+    /// The pieces of a list in which a `*` stands for its columns.
+    pub(super) fn spread(&mut self, parts: &[Part]) -> Resolved<Vec<Piece>> {
         let mut pieces = Vec::with_capacity(parts.len());
         for part in parts {
             match if let Part::Expr(expr) = part { self.expanded(expr)? } else { None } {
@@ -132,7 +138,11 @@ impl Resolver<'_> {
                 None => pieces.push(self.piece(part)?),
             }
         }
-        let row = Expr::form(Shape::Row, pieces);
+        Ok(pieces)
+    }
+
+    fn row(&mut self, parts: &[Part]) -> Resolved<Expr> {
+        let row = Expr::form(Shape::Row, self.spread(parts)?);
         let fields =
             row.operands().zip(1..).map(|(value, n)| Field::new(format!("f{n}"), typed(value.ty.clone()))).collect();
         Ok(row.typed(Ty::Row { fields, named: false }))

@@ -37,6 +37,8 @@ impl Resolver<'_> {
                 self.facts.sources[id].volatile = volatile;
                 Factor::Source { id, content: Content::Derived { query: Box::new(query), lateral: *lateral }, renamed }
             }
+            FactorKind::Arrays(arrays) => self.array_join(arrays)?,
+            FactorKind::Function { call, .. } if self.is_clickhouse() => self.generator(call, alias)?,
             FactorKind::Function { call, ordinality } => self.table_function(call, *ordinality, alias)?,
             FactorKind::Nested(joined) => {
                 let start = self.frame().end();
@@ -79,10 +81,15 @@ impl Resolver<'_> {
         };
         let table = found.ok_or_else(|| self.no_table(path))?;
         // Which rows a sample takes depends on where the hidden ones lie.
-        if sample.is_some() && table.rule.as_ref().is_some_and(|rule| rule.filter.is_some()) {
+        if matches!(sample, Some(syntax::Expr::Form(syntax::Shape::Clause, _)))
+            && table.rule.as_ref().is_some_and(|rule| rule.filter.is_some())
+        {
             return Err(Rejection::new(
                 Code::Unsupported,
-                "TABLESAMPLE is not available on this table. Write WHERE random() < 0.01.",
+                match self.is_clickhouse() {
+                    true => "SAMPLE takes only a ratio on this table. Write SAMPLE 0.1.",
+                    false => "TABLESAMPLE is not available on this table. Write WHERE random() < 0.01.",
+                },
             ));
         }
         let start = self.frame().end();

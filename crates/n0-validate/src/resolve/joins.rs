@@ -13,10 +13,10 @@ impl Resolver<'_> {
         let start = self.frame().end();
         let first = self.factor(&joined.first)?;
         let mut joins = Vec::with_capacity(joined.joins.len());
-        for syntax::Join { kind, factor, condition } in &joined.joins {
+        for syntax::Join { kind, factor, condition, style } in &joined.joins {
             let middle = self.frame().slots.len();
             let factor = self.factor(factor)?;
-            let on = match condition {
+            let mut on = match condition {
                 Condition::Cross => None,
                 Condition::On(on) => Some(self.seeing(start, |resolver| resolver.expr(on))?),
                 Condition::Using(names, alias) => {
@@ -24,7 +24,14 @@ impl Resolver<'_> {
                 }
                 Condition::Natural => Some(self.using(*kind, start.1, middle, None, None)?),
             };
-            joins.push(Join { kind: *kind, factor, on });
+            if matches!(condition, Condition::Using(..)) && style.words.is_some_and(|words| words.starts_with("ASOF")) {
+                // The last column is the one to be nearest in.
+                let last = on.iter_mut().flat_map(Expr::operands_mut).last();
+                last.into_iter()
+                    .flat_map(|equal| equal.pieces_mut().get_mut(1))
+                    .for_each(|sign| *sign = Piece::Symbol(">=".into()));
+            }
+            joins.push(Join { kind: *kind, factor, on, style: *style });
         }
         Ok(Joined { first, joins })
     }
@@ -56,6 +63,7 @@ impl Resolver<'_> {
             let equal =
                 Expr::form(Shape::Compare, [Piece::Expr(a.value.clone()), equals, Piece::Expr(b.value.clone())]);
             pieces.extend([Piece::Word("AND"), Piece::Expr(equal)]);
+            let merge = if self.is_clickhouse() { super::clickhouse::merge } else { merge };
             merged.push(Slot { name: a.name, value: merge(kind, a.value, b.value) });
         }
         let frame = self.frame();

@@ -38,6 +38,11 @@ pub(crate) fn stops_after(typed: &Query, query: &tree::Query, rows: usize, param
     (!gathers.0).then(|| rows.saturating_add(skipped))
 }
 
+/// The value of constant arithmetic.
+pub(super) fn constant(expr: &Expr, params: &[Param]) -> Option<f64> {
+    Some(fold(expr, params)??.value)
+}
+
 pub(super) fn refuse_negative(count: &Expr) -> Result<(), Rejection> {
     let is_bad = match (fold(count, &[]), count) {
         (Some(Some(count)), _) => count.value.round() < 0.0 || count.value > i64::MAX as f64,
@@ -75,7 +80,7 @@ fn fold(expr: &Expr, params: &[Param]) -> Option<Option<Count>> {
         parts.iter().filter_map(|part| if let Part::Expr(expr) = part { Some(fold(expr, params)) } else { None });
     let first = operands.next()??;
     match (shape, parts.as_slice()) {
-        (Shape::Nested, _) => Some(first),
+        (Shape::Nested | Shape::Declared, _) => Some(first),
         (Shape::Cast, _) => {
             let is_integer = |part: &Part| matches!(part, Part::Type(name) if !name.array && name.path.last().is_some_and(|name| matches!(&**name, "int2" | "int4" | "int8")));
             parts.iter().any(is_integer).then(|| first.map(|count| Count { value: count.value.round(), whole: true }))

@@ -1,6 +1,7 @@
 //! [`syntax`] to [`tree`](crate::tree): binds every name by the database's own scoping rules, or refuses.
 
 mod calls;
+mod clickhouse;
 mod expr;
 mod from;
 mod hints;
@@ -12,9 +13,10 @@ mod scope;
 mod select;
 mod table_functions;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use n0_core::{Code, Name, Rejection};
+use n0_core::{Code, Name, Param, Rejection};
 
 use self::query::CteEntry;
 use self::scope::Frame;
@@ -44,13 +46,15 @@ pub(crate) struct Facts {
     /// Schemas that must be off the search path, since they have an operator that agents may not reach.
     pub off_path: Vec<String>,
     /// The stand-ins for result columns' names that the database would not take, and those names.
-    titles: Vec<(Arc<str>, Arc<str>)>,
+    titles: HashMap<Arc<str>, Arc<str>>,
+    /// The most rows that a table function is known to count.
+    pub generated_rows: f64,
 }
 
 impl Facts {
     /// What the caller calls a result column.
     pub(crate) fn title<'a>(&'a self, name: &'a str) -> &'a str {
-        self.titles.iter().find(|(stand_in, _)| **stand_in == *name).map_or(name, |(_, title)| title)
+        self.titles.get(name).map_or(name, |title| title)
     }
 }
 
@@ -67,14 +71,17 @@ struct Resolver<'a> {
     /// Grows whenever a protected source is met, so that a subquery can tell whether it holds one.
     protected_seen: usize,
     nodes: usize,
+    scopes: clickhouse::Scopes,
+    params: &'a [Param],
 }
 
 pub(crate) fn query(
     profile: &'static Profile,
     names: &dyn Namespace,
     query: &syntax::Query,
+    params: &[Param],
 ) -> Resolved<(Query, Facts)> {
-    let mut resolver = Resolver::new(profile, names);
+    let mut resolver = Resolver { params, ..Resolver::new(profile, names) };
     let query = resolver.query(query)?;
     resolver.refuse_user_code()?;
     Ok((query, resolver.facts))
@@ -103,8 +110,8 @@ pub(crate) fn rule(
 
 impl<'a> Resolver<'a> {
     fn new(profile: &'static Profile, names: &'a dyn Namespace) -> Self {
-        let (facts, frames, ctes, cast_targets, narrowed, protected_seen, nodes) = Default::default();
-        Self { profile, names, facts, frames, ctes, cast_targets, narrowed, protected_seen, nodes }
+        let (facts, frames, ctes, cast_targets, narrowed, protected_seen, nodes, scopes, params) = Default::default();
+        Self { profile, names, facts, frames, ctes, cast_targets, narrowed, protected_seen, nodes, scopes, params }
     }
 
     fn count(&mut self, nodes: usize) -> Resolved<()> {

@@ -33,13 +33,17 @@ impl Resolver<'_> {
         defines: Option<(usize, &syntax::Cte)>,
     ) -> Resolved<(Query, bool, bool)> {
         let before = self.protected_seen;
-        let query = crate::with_stack(|| self.query_defining(query, defines))?;
+        let query = crate::with_stack(|| self.apart(|resolver| resolver.query_defining(query, defines)))?;
         let volatile = Reads::gather(|reads| look::query(reads, &query)).volatile;
         Ok((query, self.protected_seen > before, volatile))
     }
 
     /// `defines` is the recursive `WITH` query that this one is the body of.
     fn query_defining(&mut self, query: &syntax::Query, defines: Option<(usize, &syntax::Cte)>) -> Resolved<Query> {
+        self.with_aliases(&query.aliases, |resolver| resolver.clauses(query, defines))
+    }
+
+    fn clauses(&mut self, query: &syntax::Query, defines: Option<(usize, &syntax::Cte)>) -> Resolved<Query> {
         let outer = self.ctes.len();
         let with = self.with(query)?;
         let (body, fields, order) = crate::with_stack(|| match &query.body {

@@ -97,8 +97,9 @@ impl Resolver<'_> {
             value: Expr { kind: Kind::Column(id, index), ty: field.ty.clone() },
         };
         let slots: Vec<_> = fields.iter().enumerate().map(slot).collect();
+        let wanted = name.filter(|name| !name.is_empty()).unwrap_or("subquery");
         let source = Source {
-            alias: self.free_alias(name.filter(|name| !name.is_empty()).unwrap_or("subquery")),
+            alias: if self.is_clickhouse() { self.unique_name(wanted) } else { self.free_alias(wanted) },
             used: vec![false; fields.len()],
             fields: Arc::clone(&fields),
             level: self.frames.len() - 1,
@@ -123,6 +124,9 @@ impl Resolver<'_> {
         fields: &Arc<[Field]>,
         protected: bool,
     ) -> Resolved<(SourceId, bool)> {
+        if self.is_clickhouse() {
+            return Ok((self.bind_stand_ins(name, alias, fields, protected)?, false));
+        }
         let named = renamed(fields, alias.columns.iter().map(|(name, _)| name), name.unwrap_or_default())?;
         let id = self.bind(name, Arc::clone(&named), protected)?;
         let Cow::Owned(unique) = unique(&named) else { return Ok((id, !alias.columns.is_empty())) };
@@ -200,12 +204,14 @@ impl Resolver<'_> {
 
     /// The columns of `*` or `t.*`.
     pub(super) fn star(&mut self, path: &[String]) -> Resolved<Vec<Slot>> {
-        let slots = match (path, self.frames.last()) {
+        let mut slots = match (path, self.frames.last()) {
             ([], Some(frame)) if !frame.sources.is_empty() => frame.slots.clone(),
             ([], _) => return Err(Rejection::new(Code::SyntaxError, "`SELECT *` needs a table. Add FROM.")),
             _ => self.binding(path)?.slots.clone(),
         };
         self.count(slots.len())?;
+        let sources = &self.facts.sources;
+        slots.retain(|slot| !matches!(slot.value.kind, Kind::Column(id, index) if sources[id].fields[index].invisible));
         Ok(slots.into_iter().map(|Slot { name, value }| Slot { name, value: self.read(value) }).collect())
     }
 

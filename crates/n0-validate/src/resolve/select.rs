@@ -32,6 +32,9 @@ impl Resolver<'_> {
         for (item, label) in &select.items {
             self.item(item, label.as_deref(), &mut items)?;
         }
+        if self.is_clickhouse() {
+            self.stand_ins(&mut items);
+        }
         let results: Vec<_> = items.iter().map(|(item, name)| (Some(item), name)).collect();
         let filter = select.filter.iter().map(|condition| self.expr(condition)).collect::<Resolved<_>>()?;
         self.show_aliases(Aliases::Last);
@@ -44,17 +47,23 @@ impl Resolver<'_> {
         let key = |resolver: &mut Self, key: &syntax::Expr| {
             resolver.result_column(key, &results)?.map_or_else(|| resolver.expr(key), Ok)
         };
-        let order = order.iter().map(|sort| self.sort_key(sort, key)).collect::<Resolved<_>>()?;
+        let mut order: Vec<_> = order.iter().map(|sort| self.sort_key(sort, key)).collect::<Resolved<_>>()?;
         let distinct =
             select.distinct.as_ref().map(|keys| keys.iter().map(|one| key(self, one)).collect::<Resolved<_>>());
         let distinct = distinct.transpose()?;
+        let qualify = select.qualify.as_ref().map(|condition| self.expr(condition)).transpose()?;
+        let by = |resolver: &mut Self, part: &syntax::Expr| match part {
+            syntax::Expr::Form(Shape::Grouping, _) => resolver.group_key(part, &results),
+            count => resolver.expr(count),
+        };
+        let limit_by = select.limit_by.as_ref().map(|clause| self.sort_key(clause, by)).transpose()?;
         let fields = items.iter().map(|(item, name)| self.output(item, Arc::clone(name))).collect();
+        let mut select = Select { level, distinct, items, from, filter, group, having, windows, qualify, limit_by };
+        if self.is_clickhouse() {
+            self.spell_out_keys(&mut select, &mut order)?;
+        }
         self.frames.pop();
-        Ok((
-            Body::Select(Box::new(Select { level, distinct, items, from, filter, group, having, windows })),
-            fields,
-            order,
-        ))
+        Ok((Body::Select(Box::new(select)), fields, order))
     }
 
     fn show_aliases(&mut self, aliases: Aliases) {
@@ -68,7 +77,7 @@ impl Resolver<'_> {
             return name;
         }
         let stand_in = Arc::from(format!("n0_column_{}", self.facts.titles.len() + 1));
-        self.facts.titles.push((Arc::clone(&stand_in), name));
+        self.facts.titles.insert(Arc::clone(&stand_in), name);
         stand_in
     }
 
@@ -93,7 +102,7 @@ impl Resolver<'_> {
     pub(super) fn output(&self, value: &Expr, name: Arc<str>) -> Field {
         let value = value.without_brackets();
         match value.kind {
-            Kind::Column(id, index) => Field { name, ..self.facts.sources[id].fields[index].clone() },
+            Kind::Column(id, index) => Field { name, invisible: false, ..self.facts.sources[id].fields[index].clone() },
             // Aggregates and windows are computed above every scan.
             _ => Field {
                 plain: matches!(value.kind, Kind::Literal(_))
@@ -139,7 +148,7 @@ impl Resolver<'_> {
     /// The position of the result column that a bare name or number means, if it means one.
     pub(super) fn result_column(&self, key: &syntax::Expr, results: &Results<'_>) -> Resolved<Option<Expr>> {
         match key.without_brackets() {
-            syntax::Expr::Name { path, .. } => {
+            syntax::Expr::Name { path, .. } if !self.is_clickhouse() => {
                 let mut matches = results
                     .iter()
                     .enumerate()

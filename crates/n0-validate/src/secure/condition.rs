@@ -168,7 +168,7 @@ impl Query {
     pub(super) fn plain_select(&self) -> Option<&Select> {
         let select =
             self.select().filter(|_| self.with.is_empty() && self.order.is_empty() && self.offset.is_none())?;
-        let Select { level: _, distinct, items: _, from: _, filter: _, group, having, windows } = select;
+        let Select { level: _, distinct, items: _, from: _, filter: _, group, having, windows, .. } = select;
         (distinct.is_none() && group.is_empty() && having.is_none() && windows.is_empty()).then_some(select)
     }
 }

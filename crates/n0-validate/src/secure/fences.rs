@@ -4,21 +4,21 @@
 //! So if anything that may fail stands anywhere but in the outermost result, each filtered table is computed apart,
 //! and nothing of the caller's meets a hidden row except the predicates that cannot fail.
 
-use crate::syntax::Shape;
+use crate::syntax::{JoinKind, Shape};
 use crate::tree::{Body, Expr, Kind, Query, Select, Source};
 use crate::walk::{Reads, look};
 
 type CannotFail = fn(&Expr) -> bool;
 
-pub(super) fn raise(query: &Query, sources: &mut [Source], cannot_fail: CannotFail, always: bool) {
-    let mut risk = Risk { sources, cannot_fail, found: always };
+pub(super) fn raise(query: &Query, sources: &mut [Source], cannot_fail: CannotFail, everywhere: bool) {
+    let mut risk = Risk { sources, cannot_fail, found: everywhere && may_give_nulls(query) };
     risk.outermost(query);
     let near_scans = risk.found;
     // A loose filter may be applied after the result's expressions have been computed for a sort.
     look::query(&mut risk, query);
     let anywhere = risk.found;
     for source in sources.iter_mut().filter(|source| source.protected && source.table.is_some()) {
-        source.fenced = near_scans || (anywhere && super::is_loose(source));
+        source.fenced = near_scans || (anywhere && (everywhere || super::is_loose(source)));
     }
 }
 
@@ -58,9 +58,9 @@ impl Risk<'_> {
     }
 
     fn select(&mut self, select: &Select) {
-        let Select { level: _, distinct, items, from, filter, group, having, windows } = select;
+        let Select { level: _, distinct, items, from, filter, group, having, windows, qualify, limit_by } = select;
         from.iter().for_each(|joined| look::joined(self, joined));
-        filter.iter().chain(having).for_each(|condition| look::expr(self, condition));
+        filter.iter().chain(having).chain(qualify).chain(limit_by).for_each(|condition| look::expr(self, condition));
         let named = items.iter().map(|(item, _)| item).chain(windows.iter().map(|(_, window)| window));
         for expr in named.chain(group).chain(distinct.iter().flatten()) {
             // `HAVING` may name a result column, and the planner may move it to `WHERE`.
@@ -92,6 +92,26 @@ impl look::Visitor for Risk<'_> {
         self.found |= query.recursive;
         !self.found
     }
+}
+
+/// Whether a union, an outer join or a subquery could make a value nullable that is not so in its table.
+fn may_give_nulls(query: &Query) -> bool {
+    struct Nulls(bool);
+    impl look::Visitor for Nulls {
+        fn expr(&mut self, expr: &Expr) -> bool {
+            self.0 |= expr.query().is_some();
+            !self.0
+        }
+
+        fn query(&mut self, query: &Query) -> bool {
+            let mut joins = query.select().into_iter().flat_map(|select| &select.from).flat_map(|joined| &joined.joins);
+            self.0 |= query.select().is_none() || joins.any(|join| join.kind != JoinKind::Inner);
+            !self.0
+        }
+    }
+    let mut nulls = Nulls(false);
+    look::query(&mut nulls, query);
+    nulls.0
 }
 
 /// Whether a subquery has at most one row.

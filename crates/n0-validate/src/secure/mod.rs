@@ -34,8 +34,8 @@ pub(crate) fn secure(profile: &Profile, query: &mut Query, facts: &mut Facts) {
     }
     let mut securer = Securer { guards: profile.guards, facts, fallible: false };
     securer.query(query, &Outside::default());
-    if let Guards::Fences { cannot_fail, always } = profile.guards {
-        return fences::raise(query, &mut facts.sources, cannot_fail, always);
+    if let Guards::Fences { cannot_fail, everywhere } = profile.guards {
+        return fences::raise(query, &mut facts.sources, cannot_fail, everywhere);
     }
     // A loose filter may be applied after a join, so its hidden rows can drive any part of the plan. And a volatile
     // predicate in a subquery can end up on any scan.
@@ -97,15 +97,20 @@ impl Securer<'_> {
     }
 
     fn select(&mut self, select: &mut Select, outside: &Outside) {
-        let Select { level, distinct, items, from, filter, group, having, windows } = select;
+        let Select { level, distinct, items, from, filter, group, having, windows, qualify, limit_by } = select;
         let (mut all, mut never_null) = (Vec::new(), Vec::new());
         for joined in &*from {
             let members = Members::of(joined);
             all.extend(members.all);
             never_null.extend(members.never_null);
         }
-        let pins =
-            filter.iter().flat_map(Expr::conjuncts).filter_map(|condition| self.pin(condition, *level)).collect();
+        // ClickHouse fills an outer join's missing side with defaults, which may well equal the constant.
+        let has_defaults = matches!(self.guards, Guards::Fences { everywhere: true, .. });
+        let holds = |(column, _): &(Expr, Expr)| {
+            !has_defaults || matches!(column.kind, Kind::Column(id, _) if never_null.contains(&id))
+        };
+        let pins = filter.iter().flat_map(Expr::conjuncts).filter_map(|condition| self.pin(condition, *level));
+        let pins = pins.filter(holds).collect();
         let mut place = Place { level: *level, outside, never_null, gates: Vec::new(), pins };
         let live = outside.live.iter().chain(&all).copied().filter(|id| self.facts.sources[*id].protected).collect();
         let inside = Outside { live, merges: true, must_merge: false };
@@ -119,7 +124,12 @@ impl Securer<'_> {
         filter.append(&mut place.gates);
 
         let named = items.iter_mut().map(|(item, _)| item).chain(windows.iter_mut().map(|(_, window)| window));
-        named.chain(distinct.iter_mut().flatten()).chain(group).for_each(|expr| self.after_scans(expr));
+        named
+            .chain(distinct.iter_mut().flatten())
+            .chain(group)
+            .chain(qualify)
+            .chain(limit_by)
+            .for_each(|expr| self.after_scans(expr));
         if let Some(having) = having {
             // The planner moves a condition with no aggregate in it to WHERE.
             self.after_scans(having);
@@ -135,13 +145,13 @@ impl Securer<'_> {
         for join in &mut joined.joins {
             let right = self.factor(&mut join.factor, place, inside);
             // `ON` drops the rows of a side that the join does not preserve.
-            let dropped = match join.kind {
+            let dropped = match join.sides() {
                 JoinKind::Inner => [&members.never_null[..], &right.never_null].concat(),
                 JoinKind::Left => right.never_null.clone(),
                 JoinKind::Right => members.never_null.clone(),
                 JoinKind::Full => Vec::new(),
             };
-            members.join(join.kind, right);
+            members.join(join.sides(), right);
             if let Some(on) = &mut join.on {
                 self.condition(on, &Members { all: members.all.clone(), never_null: dropped }, false, place);
             }
@@ -228,7 +238,7 @@ struct Members {
 impl Members {
     fn of(joined: &Joined) -> Self {
         let mut members = Self::of_factor(&joined.first);
-        joined.joins.iter().for_each(|join| members.join(join.kind, Self::of_factor(&join.factor)));
+        joined.joins.iter().for_each(|join| members.join(join.sides(), Self::of_factor(&join.factor)));
         members
     }
 

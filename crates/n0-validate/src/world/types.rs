@@ -46,6 +46,8 @@ impl Types {
 
     pub(crate) fn field(&self, column: &Column) -> Field {
         Field {
+            invisible: column.invisible,
+            pooled: column.type_name.contains("LowCardinality("),
             user_type: column.user_type.clone().map(Arc::new),
             ..Field::new(&*column.name, self.of_column(column, 0))
         }

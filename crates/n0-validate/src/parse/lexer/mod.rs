@@ -1,6 +1,7 @@
 //! Splits text into sqlparser's tokens by the database's own rules, which sqlparser's tokenizer does not follow for
 //! escapes, operators and Unicode names. Comments and white space are dropped.
 
+pub(crate) mod clickhouse;
 mod escapes;
 pub(crate) mod mysql;
 pub(crate) mod postgres;

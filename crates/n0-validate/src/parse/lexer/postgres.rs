@@ -82,7 +82,7 @@ impl Lexer<'_> {
         }
     }
 
-    fn number(&mut self) -> Lexed<Token> {
+    pub(super) fn number(&mut self) -> Lexed<Token> {
         let start = self.at;
         let digits = |byte: u8| byte.is_ascii_digit() || byte == b'_';
         if let [b'0', b'x' | b'X' | b'o' | b'O' | b'b' | b'B', b'0'..=b'9' | b'a'..=b'f' | b'A'..=b'F' | b'_', ..] =
@@ -113,7 +113,7 @@ impl Lexer<'_> {
         Ok(Token::Number(number.into(), false))
     }
 
-    fn dollar(&mut self) -> Lexed<Token> {
+    pub(super) fn dollar(&mut self) -> Lexed<Token> {
         let start = self.at;
         self.at += 1;
         let digits = self.take(|byte| byte.is_ascii_digit());

@@ -35,9 +35,10 @@ fn profile(server: Server) -> Profile {
             string_aliases: true,
         },
         names: Names { case: Case::Ignored, label, is_printable, aliases_in_expressions: true, whole_rows: false },
-        guards: Guards::Fences { cannot_fail: infallible::cannot_fail, always: false },
+        guards: Guards::Fences { cannot_fail: infallible::cannot_fail, everywhere: false },
         output: Output {
             fence: "LIMIT 18446744073709551615",
+            mask: ("", ""),
             placeholder: |_| "?".into(),
             bind: values::bind,
             rule: values::exact_claims,

@@ -33,6 +33,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
     guards: Guards::Witnesses,
     output: Output {
         fence: "OFFSET 0",
+        mask: ("", ""),
         placeholder: |number| format!("${number}"),
         bind: |_, _| Ok(()),
         rule: |_| {},
