@@ -22,7 +22,7 @@ print(_chdb.query(script, path='data').error_message())";
 
 /// Settings that change what a query means, or how its result is written.
 const ODD: &str = "prefer_column_name_to_alias=1 enable_positional_arguments=0 short_circuit_function_evaluation=disable \
-    union_default_mode=ALL output_format_tsv_crlf_end_of_line=1 format_tsv_null_representation=nil max_result_rows=50 \
+    union_default_mode=ALL output_format_tsv_crlf_end_of_line=1 format_tsv_null_representation=nil \
     result_overflow_mode=break timeout_overflow_mode=break join_default_strictness=ANY limit=3";
 
 /// The accounts other than the administrator's, with their profiles.
@@ -63,12 +63,14 @@ pub struct ClickHouse {
 impl ClickHouse {
     /// Starts a private server.
     pub fn start() -> Self {
-        let server = Self::at(&format!("default:{PASSWORD}"), "127.0.0.1", free_port());
+        let server = Self::at("default:", "127.0.0.1", free_port());
         let (mut profiles, mut users) = (String::new(), String::new());
         for (name, settings) in [("default", "")].into_iter().chain(ACCOUNTS) {
             let settings: String = pairs(settings).map(|(key, value)| format!("<{key}>{value}</{key}>")).collect();
             profiles += &format!("<{name}>{settings}</{name}>");
-            users += &format!("<{name}><password>{PASSWORD}</password><profile>{name}</profile></{name}>");
+            // The script runs as `default`, and has no way to log in.
+            let password = if name == "default" { "" } else { PASSWORD };
+            users += &format!("<{name}><password>{password}</password><profile>{name}</profile></{name}>");
         }
         let settings = format!(
             "<clickhouse><listen_host>127.0.0.1</listen_host><http_port>{}</http_port>\
