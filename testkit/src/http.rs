@@ -14,15 +14,16 @@ pub struct Client {
 }
 
 impl Client {
-    /// Connects. Every request carries the token, and the headers that MCP asks for.
+    /// Connects. Every request carries the token, if it is not empty, and the headers that MCP asks for.
     pub fn new(port: u16, token: &str) -> Self {
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).or_fail("connect");
         stream
             .set_nodelay(true)
             .and(stream.set_read_timeout(Some(Duration::from_secs(120))))
             .or_fail("set up a socket");
+        let login = if token.is_empty() { String::new() } else { format!("authorization: Bearer {token}\r\n") };
         let headers = format!(
-            "host: 127.0.0.1:{port}\r\nauthorization: Bearer {token}\r\ncontent-type: application/json\r\n\
+            "host: 127.0.0.1:{port}\r\n{login}content-type: application/json\r\n\
              accept: application/json, text/event-stream\r\nmcp-protocol-version: 2025-11-25\r\n"
         );
         Self { stream: BufReader::with_capacity(64 << 10, stream), headers, body: Vec::new() }

@@ -16,6 +16,7 @@ pub struct CheckedQuery {
     pub(crate) cuts: Vec<bool>,
     pub(crate) subqueries: Vec<String>,
     pub(crate) generated_rows: f64,
+    pub(crate) sources: usize,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) max_rows: Option<usize>,
     pub(crate) stops_after: Option<usize>,
@@ -56,6 +57,11 @@ impl CheckedQuery {
     /// The tables that the caller's query names.
     pub fn tables(&self) -> &[Name] {
         &self.tables
+    }
+
+    /// The table, if the query reads one table once and nothing else.
+    pub fn only_table(&self) -> Option<&Name> {
+        self.tables.first().filter(|_| self.sources == 1)
     }
 
     /// The values to bind.

@@ -106,6 +106,7 @@ impl Validator {
             param_order,
             subqueries: subqueries.into_iter().map(|sql| sql.into_sql(dialect, principal)).collect::<Result<_, _>>()?,
             generated_rows: facts.generated_rows,
+            sources: facts.sources.len(),
             cuts: (0..tree.fields.len()).map(|column| (self.profile.output.cuts)(&tree, column)).collect(),
             tables,
             params,
@@ -175,8 +176,9 @@ impl Validator {
     fn check_sizes(&self, query: &Query) -> Result<usize, Rejection> {
         let Limits { sql_bytes, param_bytes, cell_chars, max_cell_chars, .. } = self.limits;
         if query.sql.len() > sql_bytes {
+            let list = if self.profile.dialect == Dialect::Postgres { "= ANY($1)" } else { "IN ($1)" };
             let message = format!(
-                "The SQL has {} bytes, and the limit is {sql_bytes}. Pass long lists in `params`, as `= ANY($1)`.",
+                "The SQL has {} bytes, and the limit is {sql_bytes}. Pass long lists in `params`, as `{list}`.",
                 query.sql.len()
             );
             return Err(Rejection::new(Code::TooComplex, message));

@@ -37,7 +37,7 @@ pub(super) fn word(_: &Validator, Report { query, code, message, hint: _ }: &Rep
         "46" | "63" => return "This version of ClickHouse lacks one of the query's functions. Use another.".into(),
         "241" => return "The query needs more memory than it may use. Filter first, or group by fewer values.".into(),
         "158" | "191" | "307" | "396" => {
-            return "The query passed a limit of the database's account. Read less data.".into();
+            return "The query passed a limit on rows or bytes in the database. Read less data.".into();
         }
         "62" if message.contains("Max query size") => {
             return "The query is too long for the database. Split it up.".into();
