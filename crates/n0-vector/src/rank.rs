@@ -33,7 +33,8 @@ impl Found {
     /// the halves are fused again. Rare identifiers come first.
     pub(crate) fn hybrid(&self, metric: Metric, question: &[f32], tuning: &Tuning) -> Ranking<'_> {
         let fuse = |semantic: Ranking<'_>| {
-            let semantic: Vec<_> = semantic.iter().map(|(chunk, _)| chunk.key).collect();
+            // With a longer list, every keyword match would score twice, and a weak keyword half would win.
+            let semantic: Vec<_> = semantic.iter().take(self.nearest.len()).map(|(chunk, _)| chunk.key).collect();
             let keyword = self.matches.iter().map(|found| found.slot).collect();
             let lists = [(tuning.semantic_weight, semantic), (tuning.keyword_weight, keyword)];
             self.with_chunks(Rrf { k: tuning.rrf_k }.fuse(lists))
