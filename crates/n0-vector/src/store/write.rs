@@ -8,6 +8,7 @@ use n0_pool::postgres::{Failure, Transaction, TransactionBuilder};
 use pgvector::Vector;
 use tokio_postgres::Client;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
 use super::document::Checked;
@@ -216,13 +217,17 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// In the server's memory, up to 1 GB. Parallel workers would need as much shared memory, which containers lack.
+    /// In the server's memory, up to 1 GB. Its parallel workers need that as shared memory, which containers often lack.
     async fn build_index(&self, chunks: usize) -> Result<(), Failure> {
         let megabytes = ((chunks * (4 * self.layout.space.dimensions + 1_024)) >> 20).clamp(64, 1_024);
-        let build = format!(
-            "SET LOCAL maintenance_work_mem = '{megabytes}MB'; SET LOCAL max_parallel_maintenance_workers = 0; {}",
-            self.layout.create_index()
-        );
-        Ok(self.client.batch_execute(&build).await?)
+        let create = self.layout.create_index();
+        let parallel = format!("SET LOCAL maintenance_work_mem = '{megabytes}MB'; SAVEPOINT build; {create}");
+        match self.client.batch_execute(&parallel).await {
+            Err(error) if matches!(error.code(), Some(&SqlState::DISK_FULL | &SqlState::OUT_OF_MEMORY)) => {
+                let alone = format!("ROLLBACK TO build; SET LOCAL max_parallel_maintenance_workers = 0; {create}");
+                Ok(self.client.batch_execute(&alone).await?)
+            }
+            built => Ok(built?),
+        }
     }
 }

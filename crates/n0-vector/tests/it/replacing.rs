@@ -105,6 +105,20 @@ async fn several_processes_set_up_and_load_one_store_at_once() {
 }
 
 #[tokio::test]
+async fn a_server_short_of_shared_memory_builds_the_index_without_workers() {
+    let docs = Fixture::new().await;
+    docs.psql(
+        "create function short() returns event_trigger language plpgsql as $$ begin
+             if current_setting('max_parallel_maintenance_workers') <> '0' then raise disk_full; end if;
+         end $$;
+         create event trigger short on ddl_command_end when tag in ('CREATE INDEX') execute function short()",
+    );
+    let document = |id: usize| Document::from_chunks(id.to_string(), [("text".into(), Some(point(id, DIMENSIONS)))]);
+    docs.store.ingest("acme", (0..1_000).map(document)).await.unwrap();
+    assert_eq!(docs.psql("select count(*), to_regclass('n0.docs_hnsw') from n0.docs_chunks"), "1000|n0.docs_hnsw");
+}
+
+#[tokio::test]
 async fn no_connection_is_held_while_embedding() {
     /// Needs the only connection.
     struct Querying(Postgres);
