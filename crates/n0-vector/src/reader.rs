@@ -7,9 +7,9 @@ use serde_json::Value;
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, ToSql, Type};
 
+use crate::Tuning;
 use crate::search::MAX_JSON_BYTES;
 use crate::space::Space;
-use crate::{MAX_CHUNK_CHARS, Tuning};
 
 pub(crate) type Param<'a> = (&'a (dyn ToSql + Sync), Type);
 
@@ -107,7 +107,7 @@ impl Reader<'_> {
         let (chunks, extension) = (self.chunks, &self.space.extension.schema);
         // The JSON that PostgreSQL prints has more spaces than the JSON that was measured.
         let sql = format!(
-            "SELECT c.key, c.document, c.position, left(c.content, {MAX_CHUNK_CHARS}),
+            "SELECT c.key, c.document, c.position, c.content,
                  left(c.metadata::text, 2 * {MAX_JSON_BYTES}), {extension}.vector_send(c.embedding::{extension}.vector)
              FROM (SELECT * FROM {chunks} c WHERE {clauses}) c"
         );

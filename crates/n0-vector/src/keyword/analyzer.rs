@@ -79,16 +79,21 @@ pub(super) fn tokenize(text: &str, mut emit: impl FnMut(Token<'_>)) {
         let offset = text.len() - rest.len();
         let unspaced = rest.starts_with(is_unspaced);
         let in_word = |c: char| (c.is_alphanumeric() || is_combining_mark(c)) && is_unspaced(c) == unspaced;
+        let ascii = rest.bytes().take_while(u8::is_ascii_alphanumeric).count();
+        let end = match rest.as_bytes().get(ascii) {
+            Some(byte) if !byte.is_ascii() => rest.find(|c| !in_word(c)).unwrap_or(rest.len()),
+            _ => ascii,
+        };
         let word;
-        (word, rest) = rest.split_at(rest.find(|c| !in_word(c)).unwrap_or(rest.len()));
+        (word, rest) = rest.split_at(end);
 
-        if unspaced || !joins(gap) || parts.len() == MAX_PARTS {
+        if gap == " " || unspaced || !joins(gap) || parts.len() == MAX_PARTS {
             finish(&mut compound, &mut parts, &mut emit);
         } else if !parts.is_empty() {
             compound.extend(gap.chars().map(|c| if c.is_ascii() { c } else { '-' }));
         }
         let from = compound.len();
-        if word.is_ascii() {
+        if end == ascii {
             compound.push_str(word);
             compound[from..].make_ascii_lowercase();
         } else {

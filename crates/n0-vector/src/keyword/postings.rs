@@ -3,9 +3,12 @@
 //! Each chunk has a slot, and 4,096 slots make a block. A list holds one term's chunks in one block, each as a
 //! little-endian `u32`: 12 bits of slot, 12 of the chunk's length in words, 8 of the term's count. The last two saturate.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::analyzer::{Analyzer, Kind, Token, tokenize};
+
+/// Every word of every chunk is looked up in one, and the standard hasher would be much of the work.
+type HashMap<K, V> = std::collections::HashMap<K, V, rapidhash::fast::RandomState>;
 
 pub(super) const BLOCK_SLOTS: usize = 1 << 12;
 pub(crate) const POSTING_BYTES: usize = 4;

@@ -93,16 +93,17 @@ impl Table {
                 None => Ok(otherwise.into()),
             };
             let id = format!("coalesce({}::text, '')", spelt(find("id", &settings.id, &[])?));
-            let content = spelt(find("content", &settings.content, &[])?);
-            let content = format!("coalesce(left({content}::text, {MAX_CHUNK_CHARS}), '')");
+            let whole = format!("coalesce({}::text, '')", spelt(find("content", &settings.content, &[])?));
+            let content = start_of(&whole, MAX_CHUNK_CHARS);
             let position = optional("position", &settings.position, &["smallint", "integer", "bigint"][..], "0")?;
             let metadata = optional("metadata", &settings.metadata, &["jsonb"][..], "NULL::jsonb")?;
             let embedding = find("embedding", &settings.embedding, &["vector", "halfvec"])?;
+            let position = format!("coalesce({position}::bigint, 0)");
             // No column need be unique, so a row is known by what a hit shows of it.
+            let seed = format!("jsonb_hash_extended(coalesce({metadata}, 'null'), {position})");
             let columns = format!(
-                r#"hashtextextended(concat_ws(chr(31), {id}, {position}, {metadata}, {content}) COLLATE "C", 0) AS key,
-                {id} AS document, coalesce({position}::bigint, 0) AS position, {content} AS content,
-                {metadata} AS metadata, {} AS embedding"#,
+                r#"hashtextextended({whole} COLLATE "C", hashtextextended({id} COLLATE "C", {seed})) AS key,
+                {id} AS document, {position} AS position, {content} AS content, {metadata} AS metadata, {} AS embedding"#,
                 spelt(embedding)
             );
             let space = Space::new(Extension::find(&sql).await?, settings.metric.unwrap_or_default(), dimensions);
@@ -117,6 +118,11 @@ impl Table {
     pub(crate) fn visible_chunks(&self, relation: &str) -> String {
         format!("(SELECT {} FROM {relation} t)", self.columns)
     }
+}
+
+/// `left` reads a text character by character, so it is kept for the few that are long.
+fn start_of(text: &str, chars: usize) -> String {
+    format!("CASE WHEN octet_length({text}) > {chars} THEN left({text}, {chars}) ELSE {text} END")
 }
 
 async fn resolve(sql: &Transaction, name: &str) -> Result<Option<Name>, Failure> {

@@ -179,6 +179,21 @@ async fn native_row_security_holds_for_a_search() {
 }
 
 #[tokio::test]
+async fn huge_cells_are_cut_and_rows_that_share_an_id_stay_apart() {
+    let url = postgres().database(
+        "create extension vector; create table notes (id int, content text, meta jsonb, embedding vector(2));
+         insert into notes values (1, 'late ' || repeat('größe ', 1000000), jsonb_build_array(repeat('x', 5000000)), '[1, 1]'),
+             (1, 'late', null, null)",
+    );
+    let database = database(&url, Policy::new().tables(["notes"])).await;
+    let settings = TableSettings { metadata: Some("meta".into()), ..TableSettings::new("notes") };
+    let notes = open(&database, settings, 2).await.unwrap();
+    let hits = notes.search(&acme(), &Search::new("late").vector(vec![1.0, 1.0])).await.unwrap().hits;
+    assert_eq!((ids(&hits), &*hits[1].text), (vec!["1", "1"], "late"));
+    assert!(hits[0].text.ends_with('…') && hits[0].metadata.as_str().unwrap().ends_with("x…"));
+}
+
+#[tokio::test]
 async fn a_table_that_the_policy_has_closed_since_is_not_searched() {
     let url = postgres().database(
         "create extension vector;
