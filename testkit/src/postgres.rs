@@ -193,11 +193,7 @@ impl PostgresBuilder {
             server.dir.write("data/pg_hba.conf", format!("local all all trust\n{lines}\n"));
         }
         if self.tls {
-            let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 30";
-            server.set_up("openssl", &format!("{request} -subj /CN=n0-testkit -keyout ca.key -out ca.crt"));
-            let leaf = "-subj /CN=localhost -CA ca.crt -CAkey ca.key -keyout server.key -out server.crt \
-                        -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
-            server.set_up("openssl", &format!("{request} {leaf}"));
+            issue_certificates(&server.dir);
             server
                 .settings
                 .extend(["ssl=on", "ssl_cert_file=../server.crt", "ssl_key_file=../server.key"].map(Into::into));
@@ -210,13 +206,25 @@ impl PostgresBuilder {
 /// The data is thrown away, so nothing waits for the disk.
 const DEFAULTS: [&str; 4] = ["fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=300"];
 
-fn name_of(database: &str) -> &str {
+/// Writes `ca.crt`, and `server.crt` and `server.key` for `localhost`.
+pub(crate) fn issue_certificates(dir: &Scratch) {
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 30";
+    let authority = "-subj /CN=n0-testkit -keyout ca.key -out ca.crt";
+    let leaf = "-subj /CN=localhost -CA ca.crt -CAkey ca.key -keyout server.key -out server.crt \
+                -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
+    for subject in [authority, leaf] {
+        let mut openssl = dir.command(program("openssl"));
+        run(openssl.env_clear().args(request.split(' ')).args(subject.split_whitespace()), "").or_fail("run openssl");
+    }
+}
+
+pub(crate) fn name_of(database: &str) -> &str {
     let path = database.split('?').next().unwrap_or(database);
     path.rsplit('/').next().unwrap_or(path)
 }
 
 /// The command's stdout without its last line end, or its stderr if it fails.
-fn run(command: &mut Command, input: &str) -> Result<String, String> {
+pub(crate) fn run(command: &mut Command, input: &str) -> Result<String, String> {
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = child.map_err(|error| error.to_string())?;
     let stdin = child.stdin.take();

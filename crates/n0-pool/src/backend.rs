@@ -58,6 +58,8 @@ impl Backend {
         let engine: Box<dyn Engine> = match crate::url::scheme(url).as_deref() {
             #[cfg(feature = "postgres")]
             None | Some("postgres" | "postgresql") => Box::new(crate::postgres::Target::parse(url)?),
+            #[cfg(feature = "mysql")]
+            Some("mysql" | "mysql2" | "mariadb") => Box::new(crate::mysql::Target::parse(url)?),
             _ => {
                 let problem = "does not start with the scheme of an engine in this build, such as `postgresql://`";
                 return Err(ConfigError::new("url", problem).into());

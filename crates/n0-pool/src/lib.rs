@@ -21,6 +21,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `postgres` (default) | PostgreSQL |
+//! | `mysql` | MySQL and MariaDB, through [`Backend::connect`] |
 //! | `actions` | atomic, idempotent writes that the host defines, on PostgreSQL |
 #![cfg_attr(not(feature = "postgres"), allow(unused, reason = "an engine's feature uses the rest"))]
 
@@ -30,6 +31,8 @@ mod backend;
 mod budget;
 mod database;
 mod engine;
+#[cfg(feature = "mysql")]
+pub mod mysql;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 #[cfg(feature = "tls")]

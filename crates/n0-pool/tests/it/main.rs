@@ -7,10 +7,13 @@ mod actions;
 mod cancelling;
 mod catalog;
 mod connecting;
+mod engines;
 mod exhaustion;
 mod faults;
 mod guards;
 mod metrics;
+#[cfg(feature = "mysql")]
+mod mysql;
 mod oversize;
 mod policy;
 mod pooler;

@@ -194,7 +194,8 @@ impl Cursor<'_, '_> {
             }
             Item::Label | Item::Column | Item::Type => matches!(self.peek(0), Token::Word(_)),
             Item::Expr | Item::Operand | Item::Argument | Item::Key | Item::Group | Item::Operator | Item::Field => {
-                !matches!(self.text(0), ")" | "]" | "," | ":" | "when" | "from" | "returning" | "order")
+                let starts_claim = self.reader.claims && self.text(0) == ":" && matches!(self.peek(1), Token::Word(_));
+                starts_claim || !matches!(self.text(0), ")" | "]" | "," | ":" | "when" | "from" | "returning" | "order")
             }
         }
     }

@@ -6,7 +6,9 @@
 mod cases;
 mod data;
 mod expressions;
-mod postgres;
+#[cfg(feature = "mysql")]
+mod mysql;
+pub(crate) mod postgres;
 mod queries;
 
 use n0_core::{Code, Principal, Rejection};

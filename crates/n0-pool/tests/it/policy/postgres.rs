@@ -101,7 +101,7 @@ async fn run(seed: u64, disabled: &str, policy: Policy, script: &str) -> Tally {
 }
 
 /// The bare driver's answer.
-pub(super) async fn ask(client: &Client, sql: &str) -> Result<Table, String> {
+pub(crate) async fn ask(client: &Client, sql: &str) -> Result<Table, String> {
     let mut table = Table::default();
     let messages = client.simple_query(sql).await.map_err(|error| error.as_db_error().unwrap().message().to_owned())?;
     for message in messages {

@@ -35,20 +35,20 @@ pub(super) fn all(server: Server) -> HashMap<&'static str, Builtin> {
 
 /// At worst these give `NULL` and a warning. A test tries each on extreme values of every type.
 const INFALLIBLE: &str = "adddate ascii ceil ceiling char_length character_length coalesce concat concat_ws curdate \
-    curtime date date_add date_format date_sub datediff day dayname dayofmonth dayofweek dayofyear dense_rank \
+    curtime date date_add date_format date_sub datediff day dayofmonth dayofweek dayofyear dense_rank \
     find_in_set floor from_unixtime greatest hour if ifnull isnull last_day lcase least left length lower ltrim minute \
-    month monthname now nullif quarter rank right row_number rtrim second sign strcmp subdate substring time to_days \
-    ucase unhex unix_timestamp upper week weekday weekofyear year yearweek";
+    month now nullif quarter rank right row_number rtrim second sign strcmp subdate substring time to_days \
+    ucase unix_timestamp upper week weekday weekofyear year yearweek";
 
 const AGGREGATES: &str = "avg bit_and bit_or bit_xor group_concat json_arrayagg json_objectagg std stddev stddev_pop \
     stddev_samp sum var_pop var_samp variance";
 
 const OTHERS: &str = "abs acos asin atan atan2 conv cos cot crc32 degrees exp ln log log10 log2 mod pi pow power radians \
     round sin sqrt tan truncate bit_count \
-    addtime convert_tz from_days makedate maketime microsecond period_add period_diff sec_to_time str_to_date subtime \
+    addtime convert_tz dayname monthname from_days makedate maketime microsecond period_add period_diff sec_to_time str_to_date subtime \
     time_format time_to_sec timediff timestamp to_seconds \
     bin bit_length char elt export_set field format from_base64 hex insert instr interval locate lpad make_set mid oct \
-    octet_length ord quote repeat replace reverse rpad soundex space substring_index to_base64 weight_string \
+    octet_length ord quote repeat replace reverse rpad soundex space substring_index to_base64 unhex weight_string \
     regexp_instr regexp_replace regexp_substr extractvalue updatexml charset coercibility collation \
     aes_decrypt aes_encrypt compress md5 sha sha1 sha2 uncompress uncompressed_length \
     inet_aton inet_ntoa inet6_aton inet6_ntoa is_ipv4 is_ipv4_compat is_ipv4_mapped is_ipv6 \

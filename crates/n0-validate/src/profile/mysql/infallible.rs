@@ -1,9 +1,12 @@
 //! Tells the constructs that no value makes fail. MySQL answers most bad values with `NULL` and a warning, which n0
 //! never passes on. It raises errors for overflow, JSON, patterns, geometry and some changes of character set.
 
+use n0_core::Param;
+
 use crate::syntax::{Literal, Shape};
-use crate::tree::{Expr, Kind, Piece};
+use crate::tree::{Expr, Kind, Piece, Query};
 use crate::ty::Class;
+use crate::walk::edit;
 
 pub(super) fn cannot_fail(expr: &Expr) -> bool {
     let Some(shape) = expr.shape() else { return false };
@@ -27,6 +30,11 @@ pub(super) fn cannot_fail(expr: &Expr) -> bool {
         Shape::Call => expr.callee().is_some_and(|callee| match &*callee.sql {
             "sum" | "avg" => all_are(|class| matches!(class, Class::Int | Class::BigInt | Class::Fixed)),
             "uuid_to_bin" => expr.operands().next().is_some_and(is_uuid),
+            "unhex" => expr.operands().all(|digits| text(digits).is_some()),
+            // The result may be converted to any column's character set, which the names of months and days may not fit.
+            "date_format" | "from_unixtime" => expr.operands().skip(1).all(|format| {
+                text(format).is_some_and(|format| !["%M", "%b", "%W", "%a"].iter().any(|name| format.contains(name)))
+            }),
             _ => callee.infallible,
         }),
         Shape::Special(name) => {
@@ -69,7 +77,52 @@ fn is_small_number(expr: &Expr) -> bool {
 }
 
 fn is_uuid(expr: &Expr) -> bool {
-    let Kind::Literal(Literal::Text(text)) = &expr.kind else { return false };
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+    let is_part =
+        |(part, length): (&str, usize)| part.len() == length && part.bytes().all(|byte| byte.is_ascii_hexdigit());
+    text(expr).is_some_and(|text| text.len() == 36 && text.split('-').zip([8, 4, 4, 4, 12]).all(is_part))
+}
+
+fn text(expr: &Expr) -> Option<&str> {
+    if let Kind::Literal(Literal::Text(text)) = &expr.kind { Some(text) } else { None }
+}
+
+/// Marks as able to fail each constant that some character set cannot hold, unless it is directly compared. In
+/// `name = 'é'` the constant is converted before any row is read. In `name = concat(id, 'é')` each row's value is, and
+/// the error quotes it.
+pub(super) fn mark_foreign_constants(query: &mut Query, params: &[Param]) {
+    edit::query(&mut Foreign(params), query);
+}
+
+struct Foreign<'a>(&'a [Param]);
+
+impl Foreign<'_> {
+    fn is_foreign(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            Kind::Literal(Literal::Text(text)) => !text.is_ascii(),
+            Kind::Literal(Literal::Number(digits)) => digits.contains(['x', 'b']),
+            Kind::Literal(Literal::Bits(..)) => true,
+            Kind::Param(number) => self.0[number - 1].to_text().is_some_and(|text| !text.is_ascii()),
+            _ => expr.callee().is_some_and(|callee| matches!(&*callee.sql, "unhex" | "uuid_to_bin")),
+        }
+    }
+}
+
+impl edit::Visitor for Foreign<'_> {
+    fn expr(&mut self, expr: &mut Expr) -> bool {
+        if self.is_foreign(expr) {
+            // It prints as it did.
+            expr.wrap(|constant| Kind::Form(Shape::Special("foreign"), vec![Piece::Expr(*constant)]));
+            return false;
+        }
+        let compares = matches!(expr.shape(), Some(Shape::Compare | Shape::Among)) || expr.has_word("LIKE");
+        if !compares || expr.query().is_some() {
+            return true;
+        }
+        for operand in expr.operands_mut() {
+            if !self.is_foreign(operand) {
+                edit::expr(self, operand);
+            }
+        }
+        false
+    }
 }

@@ -21,6 +21,7 @@ pub(super) fn bind(query: &mut Query, params: &mut Vec<Param>) -> Result<(), Rej
         );
         return Err(Rejection::new(Code::BadParams, message));
     }
+    super::infallible::mark_foreign_constants(query, params);
     Ok(())
 }
 

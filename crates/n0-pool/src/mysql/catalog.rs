@@ -1,0 +1,163 @@
+//! Reads `information_schema`, which shows an account only what it has some right to.
+
+use std::collections::BTreeMap;
+
+use mysql_async::prelude::{FromRow, Queryable};
+use mysql_async::{Conn, Error, FromRowError, Result};
+use n0_core::catalog::{Column, ForeignKey, Function, Index, Table, TableKind};
+use n0_core::{Catalog, Name};
+
+const SYSTEM: &str = "('mysql', 'sys', 'information_schema', 'performance_schema')";
+
+type Tables = BTreeMap<Name, Table>;
+type Text = Option<String>;
+
+pub(super) async fn read(conn: &mut Conn, database: Option<String>) -> Result<Catalog> {
+    let version: String = conn.query_first("SELECT version()").await?.unwrap_or_default();
+    let engine = if version.contains("MariaDB") { "MariaDB" } else { "MySQL" };
+    let mut tables = tables(conn).await?;
+    columns(conn, &mut tables).await?;
+    tables.retain(|_, table| !table.columns.is_empty());
+    indexes(conn, &mut tables).await?;
+    foreign_keys(conn, &mut tables).await?;
+    Ok(Catalog {
+        server: format!("{engine} {}", version.split('-').next().unwrap_or_default()),
+        search_path: database.into_iter().collect(),
+        tables: tables.into_values().collect(),
+        functions: functions(conn).await?,
+        ..Catalog::default()
+    })
+}
+
+async fn tables(conn: &mut Conn) -> Result<Tables> {
+    let sql = format!(
+        "SELECT table_schema, table_name, table_type, engine, table_rows, table_comment FROM tables \
+         WHERE table_schema NOT IN {SYSTEM} AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED', 'VIEW')"
+    );
+    let table = |(schema, name, kind, engine, rows, comment): (String, String, String, Text, Option<u64>, Text)| {
+        let kind = match (kind.as_str(), engine.as_deref()) {
+            ("VIEW", _) => TableKind::View,
+            (_, Some("FEDERATED" | "CONNECT" | "SPIDER")) => TableKind::Foreign,
+            _ => TableKind::Table,
+        };
+        // A view's comment is the word VIEW, or an error.
+        let comment = comment.filter(|text| !text.is_empty() && kind != TableKind::View);
+        let name = Name::new(schema, name);
+        (
+            name.clone(),
+            Table { name, kind, comment, rows: rows.filter(|_| kind != TableKind::View), ..Table::default() },
+        )
+    };
+    Ok(select(conn, sql).await?.into_iter().map(table).collect())
+}
+
+async fn columns(conn: &mut Conn, tables: &mut Tables) -> Result<()> {
+    let sql = format!(
+        "SELECT table_schema, table_name, column_name, column_type, collation_name, is_nullable, extra, column_comment \
+         FROM columns WHERE table_schema NOT IN {SYSTEM} AND find_in_set('select', privileges) ORDER BY ordinal_position"
+    );
+    let found: Vec<(String, String, String, String, Text, String, Text, Text)> = select(conn, sql).await?;
+    // Only the exceptions are spelt out. Columns of one class then compare alike.
+    let mut counts = BTreeMap::<_, usize>::new();
+    found.iter().filter_map(|column| column.4.clone()).for_each(|collation| *counts.entry(collation).or_default() += 1);
+    let usual = counts.into_iter().max_by_key(|(_, count)| *count).map(|(collation, _)| collation);
+    for (schema, table, name, spelling, collation, nullable, extra, comment) in found {
+        let Some(table) = tables.get_mut(&Name::new(schema, table)) else { continue };
+        let mut type_name = without_width(spelling);
+        if let Some(collation) = collation.filter(|own| Some(own) != usual.as_ref() && type_name.contains("char(")) {
+            type_name = format!("{type_name} collate {collation}");
+        }
+        table.columns.push(Column {
+            name,
+            type_name,
+            user_type: None,
+            nullable: nullable == "YES",
+            comment: comment.filter(|text| !text.is_empty()),
+            computed: table.kind == TableKind::View || extra.as_ref().is_some_and(|extra| extra.contains("VIRTUAL")),
+            invisible: extra.is_some_and(|extra| extra.contains("INVISIBLE")),
+        });
+    }
+    Ok(())
+}
+
+async fn indexes(conn: &mut Conn, tables: &mut Tables) -> Result<()> {
+    let sql = format!(
+        "SELECT table_schema, table_name, index_name, non_unique, index_type, column_name FROM statistics \
+         WHERE table_schema NOT IN {SYSTEM} ORDER BY seq_in_index"
+    );
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    for (schema, table, index, repeats, method, column) in
+        select::<(String, String, String, u8, String, Text)>(conn, sql).await?
+    {
+        found.entry((Name::new(schema, table), index, repeats == 0, method)).or_default().push(column);
+    }
+    for ((table, name, unique, method), parts) in found {
+        let Some(table) = tables.get_mut(&table) else { continue };
+        let columns: Vec<_> =
+            parts.iter().map_while(|part| part.clone().filter(|name| table.column(name).is_some())).collect();
+        let is_whole = columns.len() == parts.len();
+        if name == "PRIMARY" && is_whole {
+            table.primary_key = columns;
+        } else if !columns.is_empty() {
+            let method = (method != "BTREE").then(|| method.to_ascii_lowercase());
+            table.indexes.push(Index { columns, unique: unique && is_whole, method });
+        }
+    }
+    Ok(())
+}
+
+async fn foreign_keys(conn: &mut Conn, tables: &mut Tables) -> Result<()> {
+    let sql = format!(
+        "SELECT table_schema, table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, \
+         referenced_column_name FROM key_column_usage \
+         WHERE table_schema NOT IN {SYSTEM} AND referenced_table_name IS NOT NULL ORDER BY ordinal_position"
+    );
+    let mut found = BTreeMap::<_, ForeignKey>::new();
+    for (schema, table, name, column, target_schema, target, reference) in
+        select::<(String, String, String, String, String, String, String)>(conn, sql).await?
+    {
+        let key = found.entry((Name::new(schema, table), name)).or_default();
+        key.table = Name::new(target_schema, target);
+        key.columns.push(column);
+        key.references.push(reference);
+    }
+    for ((table, _), key) in found {
+        tables.get_mut(&table).into_iter().for_each(|table| table.foreign_keys.push(key.clone()));
+    }
+    Ok(())
+}
+
+/// No stored function counts as pure: `DETERMINISTIC` and `NO SQL` are promises that the server does not check.
+async fn functions(conn: &mut Conn) -> Result<Vec<Function>> {
+    let sql = format!(
+        "SELECT routine_schema, routine_name FROM routines WHERE routine_schema NOT IN {SYSTEM} AND routine_type = 'FUNCTION'"
+    );
+    let function = |(schema, name): (String, String)| Function {
+        name: Name::new(schema, name),
+        max_args: usize::MAX,
+        ..Function::default()
+    };
+    Ok(select(conn, sql).await?.into_iter().map(function).collect())
+}
+
+/// The driver's own `query` panics on a row of another shape.
+async fn select<T: FromRow + Send + 'static>(conn: &mut Conn, sql: String) -> Result<Vec<T>> {
+    let rows = conn
+        .query_iter(sql)
+        .await?
+        .try_collect_and_drop()
+        .await?
+        .into_iter()
+        .collect::<std::result::Result<_, FromRowError>>();
+    rows.map_err(|error| Error::Other(error.into()))
+}
+
+/// MariaDB gives every integer a display width, which says nothing. `tinyint(1)` is how both spell a boolean.
+fn without_width(spelling: String) -> String {
+    match spelling.split_once('(').and_then(|(name, rest)| Some((name, rest.split_once(')')?.1))) {
+        Some((name, rest)) if name.ends_with("int") && spelling != "tinyint(1)" && !rest.contains("zerofill") => {
+            format!("{name}{rest}")
+        }
+        _ => spelling,
+    }
+}

@@ -1,0 +1,215 @@
+//! One session. It is read-only from its start, and each statement is a transaction of its own, so a query whose cost
+//! is known takes one round trip.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Row};
+use n0_core::{Catalog, Limits, Pager};
+use tokio::time::{sleep, timeout};
+
+use super::cells::{self, Reader};
+use super::error::is_harmless;
+use super::{catalog, params, plan};
+use crate::engine::{Connection, Estimate, Fault, Run};
+
+/// The modes that bear only on values. All others change how SQL is read, and are switched off.
+const KEPT_MODES: [&str; 10] = [
+    "ALLOW_INVALID_DATES",
+    "ERROR_FOR_DIVISION_BY_ZERO",
+    "NO_UNSIGNED_SUBTRACTION",
+    "NO_ZERO_DATE",
+    "NO_ZERO_IN_DATE",
+    "ONLY_FULL_GROUP_BY",
+    "STRICT_ALL_TABLES",
+    "STRICT_TRANS_TABLES",
+    "TIME_ROUND_FRACTIONAL",
+    "TIME_TRUNCATE_FRACTIONAL",
+];
+
+/// Rows past a full result are read and dropped up to this many bytes. Beyond that, a new connection is cheaper. It
+/// is also the largest row after which the driver's buffer is kept.
+const DRAIN_BYTES: usize = 1 << 20;
+const CATALOG_TIMEOUT_MS: u64 = 60_000;
+
+pub(super) struct Session {
+    conn: Conn,
+    is_mariadb: bool,
+    /// The URL's database, as the server spells it.
+    database: Option<String>,
+    /// Tells this session from one with the same id on another server, or after a restart.
+    address: String,
+    timeout_ms: u64,
+    in_flight: bool,
+    grown: bool,
+}
+
+impl Session {
+    pub(super) async fn start(mut conn: Conn) -> mysql_async::Result<Self> {
+        let facts = format!("SELECT version(), @@sql_mode, database(), ({})", address_of("connection_id()"));
+        let facts: Option<(String, String, Option<String>, Option<String>)> = conn.query_first(facts).await?;
+        let (version, modes, database, address) = facts.unwrap_or_default();
+        let is_mariadb = version.contains("MariaDB");
+        let modes: Vec<_> = modes.split(',').filter(|mode| KEPT_MODES.contains(mode)).collect();
+        // Past the defaults of these limits, the server would cut an answer short with only a warning.
+        let own = match is_mariadb {
+            true => ", max_recursive_iterations = 4294967295",
+            false => ", end_markers_in_json = 0 /*!80300 , explain_json_format_version = 1 */",
+        };
+        // In `information_schema`, a built-in that this server lacks cannot resolve to a stored function.
+        let set_up = format!(
+            "SET NAMES utf8mb4; SET SESSION sql_mode = '{}', autocommit = 1, sql_auto_is_null = 0, sql_big_selects = 1, \
+             sql_select_limit = 18446744073709551615, group_concat_max_len = 16777216{own}; \
+             SET SESSION TRANSACTION READ ONLY; USE information_schema",
+            modes.join(",")
+        );
+        each_row(&mut conn, &set_up, |_| true).await?;
+        let address = address.unwrap_or_default();
+        Ok(Self { conn, is_mariadb, database, address, timeout_ms: 0, in_flight: false, grown: false })
+    }
+
+    /// Starts work under the server's own deadline. The session is in flight until that work [`end`](Self::end)s.
+    async fn begin(&mut self, timeout_ms: u64) -> Result<&mut Conn, Fault> {
+        self.in_flight = true;
+        if self.timeout_ms != timeout_ms {
+            let deadline = match self.is_mariadb {
+                true => format!("max_statement_time = {}", timeout_ms as f64 / 1e3),
+                false => format!("max_execution_time = {timeout_ms}"),
+            };
+            self.conn
+                .query_drop(format!(
+                    "SET SESSION {deadline}, lock_wait_timeout = {}",
+                    timeout_ms.div_ceil(1_000).min(31_536_000)
+                ))
+                .await?;
+            self.timeout_ms = timeout_ms;
+        }
+        Ok(&mut self.conn)
+    }
+
+    fn end<T>(&mut self, outcome: mysql_async::Result<T>) -> Result<T, Fault> {
+        self.in_flight = outcome.as_ref().is_err_and(|error| !is_harmless(error));
+        Ok(outcome?)
+    }
+
+    /// Ends this session from a second one, which is the only way to stop a query, and waits until it has gone.
+    async fn kill(&self) -> mysql_async::Result<()> {
+        let (mut other, id) = (Conn::new(self.conn.opts().clone()).await?, self.conn.id());
+        let look = address_of(&id.to_string());
+        let mut pause = Duration::from_millis(2);
+        while other.query_first::<String, _>(&look).await?.is_some_and(|address| address == self.address) {
+            // It may have gone meanwhile.
+            other
+                .query_drop(format!("KILL CONNECTION {id}"))
+                .await
+                .or_else(|error| if is_harmless(&error) { Ok(()) } else { Err(error) })?;
+            sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(500));
+        }
+        other.disconnect().await
+    }
+}
+
+#[async_trait]
+impl Connection for Session {
+    fn is_reusable(&mut self) -> bool {
+        !self.in_flight && !self.grown && !self.conn.is_disconnected()
+    }
+
+    async fn close(self: Box<Self>) {
+        if !self.in_flight {
+            let _ = timeout(Duration::from_secs(2), self.conn.disconnect()).await;
+        } else if !matches!(timeout(Duration::from_secs(10), self.kill()).await, Ok(Ok(()))) {
+            tracing::warn!("could not stop a MySQL session; its own timeout will");
+        }
+    }
+
+    async fn catalog(&mut self) -> Result<Catalog, Fault> {
+        let database = self.database.clone();
+        let outcome = catalog::read(self.begin(CATALOG_TIMEOUT_MS).await?, database).await;
+        self.end(outcome)
+    }
+
+    async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault> {
+        let outcome = self.begin(limits.statement_timeout_ms).await?.query_drop(format!("EXPLAIN {sql}")).await;
+        match self.end(outcome) {
+            Err(Fault::Query(error)) => Ok(Some(error.message)),
+            outcome => outcome.map(|()| None),
+        }
+    }
+
+    async fn estimate(&mut self, run: &Run<'_>) -> Result<Estimate, Fault> {
+        let (checked, mut json) = (run.checked, String::new());
+        let explain = format!("EXPLAIN FORMAT=JSON {}", checked.sql());
+        let conn = self.begin(run.limits.statement_timeout_ms).await?;
+        let work = async {
+            let sql = params::bind(conn, checked, &explain).await?;
+            let keep = |row: &Row| {
+                json = String::from_utf8_lossy(cells::bytes(row, 0).unwrap_or_default()).into_owned();
+                true
+            };
+            each_row(conn, &sql, keep).await
+        };
+        let outcome = work.await;
+        self.end(outcome)?;
+        self.grown |= json.len() > DRAIN_BYTES;
+        plan::estimate(&json, checked)
+    }
+
+    async fn types(&mut self, run: &Run<'_>) -> Result<Vec<String>, Fault> {
+        let sql = run.checked.sql();
+        let conn = self.begin(run.limits.statement_timeout_ms).await?;
+        let work = async {
+            let statement = conn.prep(sql).await?;
+            let types = statement.columns().iter().map(cells::type_name).collect();
+            conn.close(statement).await.map(|()| types)
+        };
+        let outcome = work.await;
+        self.end(outcome)
+    }
+
+    async fn fetch(&mut self, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
+        let (checked, mut reader) = (run.checked, Reader::new(run.checked));
+        let (mut dropped, mut largest) = (None, 0);
+        let conn = self.begin(run.limits.statement_timeout_ms).await?;
+        let work = async {
+            let sql = params::bind(conn, checked, checked.fetch_sql()).await?;
+            let keep = |row: &Row| {
+                let bytes: usize = (0..row.len()).filter_map(|at| cells::bytes(row, at)).map(<[u8]>::len).sum();
+                largest = largest.max(bytes);
+                if dropped.is_some() || !reader.push(row, pager) {
+                    *dropped.get_or_insert(0) += bytes;
+                }
+                dropped.is_none_or(|bytes| bytes <= DRAIN_BYTES)
+            };
+            each_row(conn, &sql, keep).await
+        };
+        let outcome = work.await;
+        let outcome = self.end(outcome);
+        self.grown |= largest > DRAIN_BYTES;
+        self.in_flight |= matches!(outcome, Ok(false));
+        // What happens past the last row that is kept does not spoil the answer.
+        if dropped.is_some() { Ok(()) } else { outcome.map(drop) }
+    }
+
+    async fn finish(&mut self) {}
+}
+
+/// Shows `keep` the rows of every statement until it has had enough, and says whether all were read.
+async fn each_row(conn: &mut Conn, sql: &str, mut keep: impl FnMut(&Row) -> bool) -> mysql_async::Result<bool> {
+    let mut result = conn.query_iter(sql).await?;
+    loop {
+        // A later statement's error is only reported by the call after the one that met it.
+        let was_done = result.is_empty();
+        match result.next().await? {
+            Some(row) if !keep(&row) => return Ok(false),
+            None if was_done => return Ok(true),
+            _ => {}
+        }
+    }
+}
+
+fn address_of(id: &str) -> String {
+    format!("SELECT concat(@@hostname, ' ', @@port, ' ', host) FROM information_schema.processlist WHERE id = {id}")
+}

@@ -1,0 +1,85 @@
+//! One suite for every engine. An engine adds a file that implements [`Engine`], and a line at the end of this one.
+
+#[cfg(feature = "mysql")]
+pub(crate) mod mysql;
+mod postgres;
+mod suite;
+
+use n0_core::{Principal, Query, Rejection};
+use n0_pool::{Backend, Budget, Database};
+use n0_validate::{Policy, Rule};
+
+/// Column names and rows.
+pub(crate) type Table = (Vec<String>, Vec<Vec<Option<String>>>);
+
+pub(crate) trait Engine {
+    /// How the schema text names it.
+    fn name(&self) -> &'static str;
+
+    /// The URL of a new database with `items (id, name)`, whose 5,000 rows are `1, 'item 1'` and so on.
+    fn items(&self) -> String;
+
+    /// Runs a script in that database, with every right.
+    fn run(&self, url: &str, script: &str);
+
+    /// How many of n0's queries are running in it.
+    fn running(&self, url: &str) -> usize;
+
+    /// Ends n0's sessions or queries in it.
+    fn sever(&self, url: &str);
+
+    /// The URL of the shop.
+    fn shop(&self) -> String;
+
+    /// The mask of `customers.email`.
+    fn mask(&self) -> &'static str;
+
+    /// Queries on the shop in its own dialect, as in `shop.sql`.
+    fn cases(&self) -> &'static str;
+
+    /// The bare driver's answer on the reduced shop.
+    async fn reduced(&self, sql: &str) -> Result<Table, String>;
+}
+
+pub(crate) async fn open(url: &str, policy: Policy, limits: n0_core::Limits) -> Database {
+    let backend = Backend::connect(url, Budget::new(2)).await.unwrap();
+    Database::builder(backend, policy).limits(limits).open().await.unwrap()
+}
+
+pub(crate) async fn open_shop(engine: &impl Engine) -> Database {
+    let own = || Rule::new().rows("tenant_id = :tenant");
+    let shared = ["products", "events", "cheap_products"];
+    let policy = Policy::new().tables(shared).shared(shared).table("orders", own()).table("order_items", own());
+    let policy = policy.table("customers", own().hide(["ssn"]).mask("email", engine.mask()));
+    open(&engine.shop(), policy, crate::support::patient()).await
+}
+
+pub(crate) async fn table(database: &Database, query: impl Into<Query>) -> Result<Table, Rejection> {
+    let answer = database.query(&Principal::new("acme", "agent"), query).await?;
+    let names = answer.first().columns().iter().map(|column| column.name.clone()).collect();
+    let rows = answer.pages().iter().flat_map(|page| page.iter());
+    Ok((names, rows.map(|row| row.map(|cell| cell.map(String::from)).collect()).collect()))
+}
+
+macro_rules! suite {
+    ($module:ident, $engine:expr) => {
+        suite!($module, $engine, the_shop_is_its_reduced_copy the_schema_shows_what_the_policy_does
+            rows_and_cells_are_capped a_costly_query_never_starts a_slow_query_is_stopped_at_its_deadline
+            a_dropped_query_is_stopped calls_go_on_after_errors_and_lost_sessions a_new_column_is_found
+            parameters_stay_values);
+    };
+    ($module:ident, $engine:expr, $($test:ident)+) => {
+        mod $module {
+            $(#[tokio::test]
+            async fn $test() {
+                super::suite::$test(&$engine).await;
+            })+
+        }
+    };
+}
+
+suite!(on_postgres, super::postgres::Postgres);
+#[cfg(feature = "mysql")]
+suite!(on_mysql, n0_testkit::mysql());
+#[cfg(feature = "mysql")]
+suite!(on_mariadb, n0_testkit::mariadb());

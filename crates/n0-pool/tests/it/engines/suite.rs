@@ -1,0 +1,174 @@
+//! Answers, refusals, policy, caps, the deadline, cancelling and recovery.
+
+use n0_core::{Code, Limits, Query, SchemaRequest};
+use n0_pool::Database;
+use n0_validate::Policy;
+
+use super::{Engine, Table, open, open_shop, table};
+use crate::support::{acme, cell, code, eventually, limits, spawn};
+
+/// 125 billion rows.
+const ENDLESS: &str = "select count(*) from items a, items b, items c where a.id + b.id + c.id = 1";
+
+pub(super) async fn the_shop_is_its_reduced_copy(engine: &impl Engine) {
+    let shop = open_shop(engine).await;
+    let (mut expect, mut faults, mut count) = ("", Vec::new(), 0);
+    for line in include_str!("shop.sql").lines().chain(engine.cases().lines()).filter(|line| !line.is_empty()) {
+        if let Some(comment) = line.strip_prefix("-- ") {
+            expect = comment.split_once(": ").map_or(expect, |(verdict, _)| verdict);
+            continue;
+        }
+        let sql = line.replace("⏎", "\n");
+        let in_order = |(names, mut rows): Table| {
+            if !sql.contains("order by") {
+                rows.sort();
+            }
+            (names, rows)
+        };
+        let ours = table(&shop, &sql).await.map(in_order);
+        let theirs = if expect == "refuse" { Err(String::new()) } else { engine.reduced(&sql).await.map(in_order) };
+        let holds = match (expect, &ours, &theirs) {
+            ("answer" | "same", Ok(ours), Ok(theirs)) => ours == theirs,
+            ("same", Err(_), Err(_)) => true,
+            ("refuse", Err(refusal), _) => {
+                !matches!(refusal.code(), Code::DatabaseError | Code::Internal | Code::Timeout)
+            }
+            _ => false,
+        };
+        let reply = format!("{ours:?}");
+        if !holds
+            || (reply.contains("CANARY") && !sql.contains("CANARY"))
+            || (reply.contains("n0_") && !sql.contains("n0_"))
+        {
+            faults.push(format!("{expect}: {sql}\n  n0: {reply:.400}\n  reduced: {:.400}", format!("{theirs:?}")));
+        }
+        count += 1;
+    }
+    println!("{count} cases on {}", engine.name());
+    assert!(faults.is_empty(), "{} of {count}:\n{}", faults.len(), faults.join("\n"));
+
+    // What is hidden is refused in the same words as what does not exist.
+    for (template, hidden, absent) in
+        [("select _ from customers", "ssn", "zzz"), ("select * from _", "api_keys", "qqq_zzzz")]
+    {
+        let words =
+            async |name| table(&shop, template.replace('_', name)).await.unwrap_err().to_string().replace(name, "_");
+        assert_eq!(words(hidden).await, words(absent).await);
+    }
+}
+
+pub(super) async fn the_schema_shows_what_the_policy_does(engine: &impl Engine) {
+    let text = open_shop(engine).await.schema(&acme(), &SchemaRequest::default()).await.unwrap();
+    for wanted in
+        [engine.name(), "customers(id ", "'ISO 3166-1 alpha-2'", "People who have placed an order", "cheap_products"]
+    {
+        assert!(text.contains(wanted), "no {wanted} in {text}");
+    }
+    assert!(!text.contains("ssn") && !text.contains("api_keys") && !text.contains("tenant_id ="), "{text}");
+}
+
+pub(super) async fn rows_and_cells_are_capped(engine: &impl Engine) {
+    let (_, items) = items(engine, Limits::default()).await;
+    let ask = async |sql: &str| items.query(&acme(), sql).await.unwrap();
+    let page = ask("select id from items order by id").await;
+    assert_eq!((page.row_count(), page.first().more(), page.first().get(199, 0)), (200, true, Some("200")));
+    let pages = ask("select id, name from items order by id desc limit 450").await;
+    assert_eq!((pages.row_count(), pages.pages().len(), pages.pages()[2].get(49, 1)), (450, 3, Some("item 4551")));
+    assert_eq!(code(&items, "select id from items limit 10001").await, Code::BadLimit);
+
+    let long = ask("select repeat('é', 300000) as long_one, 'short' as other").await;
+    assert_eq!((long.first().get(0, 0), long.first().get(0, 1)), (Some(&*"é".repeat(120)), Some("short")));
+    assert_eq!(long.first().cuts().iter().map(|cut| cut.length).collect::<Vec<_>>(), [300_000]);
+    assert_eq!(cell(&items, "select name from items where id = 7").await.unwrap(), "item 7");
+}
+
+pub(super) async fn a_costly_query_never_starts(engine: &impl Engine) {
+    let (_, items) = items(engine, Limits::default()).await;
+    for sql in [
+        ENDLESS,
+        &format!("{ENDLESS} limit 1"),
+        &format!("select ({ENDLESS}) as n"),
+        "select a.id from items a, items b, items c order by a.name limit 1",
+    ] {
+        assert_eq!(code(&items, sql).await, Code::TooCostly, "{sql}");
+    }
+    assert_eq!(cell(&items, "select count(*) from items a join items b on a.id = b.id").await.unwrap(), "5000");
+}
+
+pub(super) async fn a_slow_query_is_stopped_at_its_deadline(engine: &impl Engine) {
+    let (url, items) = items(engine, unguarded(1_500)).await;
+    assert_eq!(code(&items, ENDLESS).await, Code::Timeout);
+    eventually("the query to stop", async || engine.running(&url) == 0).await;
+    answers(&items).await;
+}
+
+pub(super) async fn a_dropped_query_is_stopped(engine: &impl Engine) {
+    let (url, items) = items(engine, unguarded(120_000)).await;
+    // More rounds than the budget has connections.
+    for _ in 0..3 {
+        let call = spawn(&items, ENDLESS);
+        eventually("the query to start", async || engine.running(&url) == 1).await;
+        call.abort();
+        eventually("the query to stop", async || engine.running(&url) == 0).await;
+        answers(&items).await;
+    }
+}
+
+pub(super) async fn calls_go_on_after_errors_and_lost_sessions(engine: &impl Engine) {
+    let (url, items) = items(engine, unguarded(120_000)).await;
+    assert_eq!(code(&items, "select (select id from items) as n").await, Code::DatabaseError);
+    assert_eq!(cell(&items, "select count(*) from items").await.unwrap(), "5000");
+    engine.sever(&url);
+    answers(&items).await;
+
+    let call = spawn(&items, ENDLESS);
+    eventually("the query to start", async || engine.running(&url) == 1).await;
+    // A session that is lost at once is taken for one that died while idle, and its query is tried again.
+    eventually("the call to end", async || {
+        engine.sever(&url);
+        call.is_finished()
+    })
+    .await;
+    assert_eq!(call.await.unwrap().unwrap_err().code(), Code::Unavailable);
+    answers(&items).await;
+}
+
+pub(super) async fn a_new_column_is_found(engine: &impl Engine) {
+    let (url, items) = items(engine, crate::support::patient()).await;
+    assert_eq!(table(&items, "select * from items limit 1").await.unwrap().0, ["id", "name"]);
+    engine.run(&url, "alter table items rename column name to title");
+    eventually("the new name", async || {
+        table(&items, "select * from items limit 1").await.is_ok_and(|(names, _)| names == ["id", "title"])
+    })
+    .await;
+}
+
+pub(super) async fn parameters_stay_values(engine: &impl Engine) {
+    let (_, items) = items(engine, crate::support::patient()).await;
+    let by_name = |name: &str| Query::new("select count(*) from items where name = $1").param(name);
+    assert_eq!(cell(&items, by_name("item 7")).await.unwrap(), "1");
+    for hostile in ["' or 1 = 1 -- ", "\\' or 1 = 1 -- ", "item 7'; drop table items; --"] {
+        assert_eq!(cell(&items, by_name(hostile)).await.unwrap(), "0");
+    }
+    let twice = Query::new("select count(*) from items where id > $2 and id <= $1 and id <> $2").param(10).param("4");
+    assert_eq!(cell(&items, twice).await.unwrap(), "6");
+    assert_eq!(code(&items, "select name from items where id = $1").await, Code::BadParams);
+}
+
+async fn items(engine: &impl Engine, limits: Limits) -> (String, Database) {
+    let url = engine.items();
+    let database = open(&url, Policy::new().tables(["items"]), limits).await;
+    (url, database)
+}
+
+/// With no cost guard to speak of.
+fn unguarded(timeout_ms: u64) -> Limits {
+    limits(|limits| (limits.max_cost, limits.statement_timeout_ms) = (Some(1e18), timeout_ms))
+}
+
+async fn answers(items: &Database) {
+    eventually("an answer", async || {
+        cell(items, "select name from items where id = 7").await.is_ok_and(|name| name == "item 7")
+    })
+    .await;
+}

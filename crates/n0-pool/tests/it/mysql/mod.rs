@@ -1,0 +1,18 @@
+//! What is particular to MySQL and MariaDB. Each test runs on both.
+
+mod connecting;
+pub(crate) mod driver;
+mod hidden_rows;
+mod values;
+
+use n0_pool::Database;
+use n0_testkit::{MySql, mariadb, mysql};
+use n0_validate::Policy;
+
+fn servers() -> [&'static MySql; 2] {
+    [mysql(), mariadb()]
+}
+
+async fn open(url: &str) -> Database {
+    crate::engines::open(url, Policy::new().tables(["*.*"]), crate::support::patient()).await
+}
