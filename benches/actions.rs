@@ -1,0 +1,57 @@
+//! A refund as an action, beside the same transaction written by hand with no key.
+#![allow(clippy::unwrap_used, reason = "a benchmark that fails has nothing to report")]
+
+use n0_benches::{medians, report};
+use n0_core::Principal;
+use n0_pool::actions::{Writer, WriterSettings};
+use n0_pool::{Budget, Postgres};
+use tokio_postgres::NoTls;
+
+const LOCK: &str = "select total_cents - refunded_cents from orders where id = $1 and tenant_id = $2 for update";
+const INSERT: &str = "insert into refunds (order_id, amount_cents, reason) values ($1, 1, 'late') returning refund_id";
+const UPDATE: &str = "update orders set refunded_cents = refunded_cents + 1 where id = $1";
+
+#[derive(Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+struct Refund {
+    order: String,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let server = n0_testkit::Postgres::builder().setting("fsync", "on").start();
+    let shop = server.database(n0_testkit::SHOP_SQL);
+    let orders = server.psql(&shop, "select id from orders where tenant_id = 'acme'");
+    let (orders, acme): (Vec<_>, _) = (orders.lines().collect(), Principal::new("acme", "bench"));
+
+    for durable in ["on", "off"] {
+        let url = format!("{shop}?options=-c%20synchronous_commit%3D{durable}");
+        let postgres = Postgres::connect(&url, Budget::new(1)).await.unwrap();
+        let writer = Writer::open(postgres, WriterSettings::default()).await.unwrap();
+        let action = writer.action("refund", "", |sql, caller, Refund { order }| async move {
+            assert!(sql.query_one(LOCK, &[&order, &caller.tenant()]).await?.get::<_, i64>(0) > 0);
+            let id: i64 = sql.query_one(INSERT, &[&order]).await?.get(0);
+            sql.execute(UPDATE, &[&order]).await?;
+            Ok(id)
+        });
+        let (mut client, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
+        tokio::spawn(connection);
+        let prepared = tokio::try_join!(client.prepare(LOCK), client.prepare(INSERT), client.prepare(UPDATE));
+        let (lock, insert, update) = prepared.unwrap();
+
+        let [by_hand, as_action] = medians(2_000, async |variant, round| {
+            let order = orders[round * 2 + variant];
+            if variant == 0 {
+                let sql = client.transaction().await.unwrap();
+                assert!(sql.query_one(&lock, &[&order, &"acme"]).await.unwrap().get::<_, i64>(0) > 0);
+                sql.query_one(&insert, &[&order]).await.unwrap();
+                sql.execute(&update, &[&order]).await.unwrap();
+                sql.commit().await.unwrap();
+            } else {
+                let outcome = action.run(&acme, &format!("{durable}-{round}"), Refund { order: order.into() }).await;
+                assert!(!outcome.unwrap().replayed);
+            }
+        })
+        .await;
+        report(&format!("action / by hand, synchronous_commit = {durable}"), as_action, by_hand);
+    }
+}
