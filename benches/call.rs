@@ -5,10 +5,11 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use criterion::Criterion;
-use n0_benches::shop::{SPEED_TOML, Workload, gateway, tool_call};
+use n0_benches::shop::{SPEED_TOML, Workload, tool_call};
 use n0_benches::{medians, report};
 use n0_core::Principal;
 use n0_pool::{Budget, Database, Postgres};
+use n0_testkit::Host;
 use n0_validate::Policy;
 use serde_json::json;
 use tokio_postgres::NoTls;
@@ -18,7 +19,7 @@ const WAYS: [&str; 4] = ["bare driver", "library", "MCP", "REST"];
 fn main() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let (url, acme) = (n0_testkit::postgres().shop(), Principal::new("acme", "bench"));
-    let gateway = gateway(SPEED_TOML, &url);
+    let gateway = Host::timed(SPEED_TOML, &url).serve();
     let (driver, shop) = runtime.block_on(async {
         let (driver, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
         tokio::spawn(connection);

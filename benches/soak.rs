@@ -9,8 +9,8 @@ use std::sync::Mutex;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
-use n0_benches::shop::{Workload, gateway, in_n0, tenant_of, tool_call};
-use n0_testkit::{Client, Postgres, SHOP_SQL, SHOP_TOML, Serving, wait_for};
+use n0_benches::shop::{Workload, in_n0, tenant_of, tool_call};
+use n0_testkit::{Client, Host, Postgres, SHOP_SQL, SHOP_TOML, Serving, wait_for};
 use serde_json::{Value, json};
 
 const BUDGET: usize = 8;
@@ -40,7 +40,7 @@ fn main() {
     let time = Duration::from_secs(std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(20));
     let postgres = Postgres::start();
     let url = postgres.database(&format!("{SHOP_SQL}; create view slow as select pg_sleep(9)::text"));
-    let gateway = gateway(&SHOP_TOML.replace(r#""events","#, r#""events", "slow","#), &url);
+    let gateway = Host::timed(SHOP_TOML.replace(r#""events","#, r#""events", "slow","#), &url).serve();
     let count =
         |condition: &str| postgres.psql(&url, &format!("select count(*) {BACKENDS} {condition}")).parse().unwrap();
 

@@ -1,8 +1,5 @@
-//! The gateway on the shop, and four everyday queries whose answers are known.
+//! Settings for the shop, and four everyday queries whose answers are known.
 
-use std::process::Command;
-
-use n0_testkit::{Host, Serving};
 use serde_json::{Value, json};
 
 /// Every guard on, and no row filters, since the peers have none.
@@ -11,17 +8,6 @@ auth = { hs256_secret_env = "N0_JWT_SECRET", issuer = "https://auth.example.com"
 workspaces.main = { tenants = ["acme"], connections = ["main"] }
 connections.main = { url_env = "DATABASE_URL", tables = ["*.*"], budget = { connections = 8, per_tenant = 8 } }
 "#;
-
-/// Starts the `gateway` example. Under `cargo bench`, which does not build examples, it is built first.
-pub fn gateway(settings: &str, database_url: &str) -> Serving {
-    if let Some(cargo) = std::env::var_os("CARGO") {
-        let mut cargo = Command::new(cargo);
-        cargo.args(["build", "--release", "--example", "gateway"]);
-        let built = cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).status();
-        assert!(built.is_ok_and(|status| status.success()), "cannot build the gateway");
-    }
-    Host::new("gateway", settings, database_url).serve()
-}
 
 /// The body of an MCP call to a tool that takes `sql`.
 pub fn tool_call(tool: &str, sql: &str) -> String {

@@ -11,8 +11,8 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use n0_benches::shop::{Fact, SPEED_TOML, Workload, gateway, in_n0, tool_call};
-use n0_testkit::{Client, Postgres, Process, Scratch, free_port, python};
+use n0_benches::shop::{Fact, SPEED_TOML, Workload, in_n0, tool_call};
+use n0_testkit::{Client, Host, Postgres, Process, Scratch, free_port, python};
 
 const TOOLBOX: &str = "toolbox-server==1.15.0";
 const CLIENTS: usize = 8;
@@ -34,7 +34,7 @@ type Rates = [[f64; 2]; 4];
 
 fn main() {
     let postgres = Postgres::start();
-    let n0 = gateway(SPEED_TOML, &postgres.shop());
+    let n0 = Host::timed(SPEED_TOML, &postgres.shop()).serve();
     let (toolbox, toolbox_port, _dir) = toolbox(&postgres);
     let token = n0.host.token("acme");
     let servers = [

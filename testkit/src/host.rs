@@ -19,6 +19,17 @@ impl Host {
         host.env("DATABASE_URL", database_url).env("N0_JWT_SECRET", "a secret for tests, of 32 bytes or more")
     }
 
+    /// The `gateway`, for a benchmark. Under `cargo bench`, which does not build examples, it is built first.
+    pub fn timed(settings: impl AsRef<[u8]>, database_url: &str) -> Self {
+        if let Some(cargo) = std::env::var_os("CARGO") {
+            let mut cargo = Command::new(cargo);
+            cargo.args(["build", "--release", "--example", "gateway"]);
+            let built = cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).status();
+            assert!(built.or_fail("run cargo").success(), "cannot build the gateway");
+        }
+        Self::new("gateway", settings, database_url)
+    }
+
     /// Sets an environment variable.
     #[must_use]
     pub fn env(mut self, name: &str, value: &str) -> Self {
