@@ -138,8 +138,9 @@ async fn catalogs(acme: &Principal) {
         ("one table", SchemaRequest { tables: vec!["t100".into()], ..SchemaRequest::default() }),
         ("search", SchemaRequest { search: Some("t100".into()), ..SchemaRequest::default() }),
     ] {
-        let schema =
-            async |variant: usize, _| assert!(databases[variant].schema(acme, &request).await.unwrap().contains("t100"));
+        let schema = async |variant: usize, _| {
+            assert!(databases[variant].schema(acme, &request).await.unwrap().contains("t100"))
+        };
         let [small, large] = medians(20, schema).await;
         report(&format!("schema, {name}, 13,000 tables / 1,358"), large, small);
     }

@@ -129,6 +129,8 @@ pub struct Column {
     /// Whether reading it may evaluate an expression: a virtual generated column, or a view's column that is not
     /// known to pass a stored column through.
     pub computed: bool,
+    /// What tells its collation from others, unless that is the database's default. Comparing two may fail.
+    pub collation: Option<String>,
     /// Whether `*` leaves it out.
     pub invisible: bool,
 }

@@ -33,6 +33,7 @@ pub(crate) struct Field {
     pub pooled: bool,
     /// Its type or its elements' type, if that is not built in.
     pub user_type: Option<Arc<Name>>,
+    pub collation: Option<Arc<str>>,
 }
 
 /// Built-in types, grouped by how they behave.
@@ -133,6 +134,15 @@ impl Ty {
 impl Field {
     /// A column that a function or construct has already computed by the time that it is read.
     pub(crate) fn new(name: impl Into<Arc<str>>, ty: Ty) -> Self {
-        Self { name: name.into(), ty, plain: true, indexed: false, invisible: false, pooled: false, user_type: None }
+        Self {
+            name: name.into(),
+            ty,
+            plain: true,
+            indexed: false,
+            invisible: false,
+            pooled: false,
+            user_type: None,
+            collation: None,
+        }
     }
 }

@@ -70,11 +70,11 @@ async fn columns(conn: &mut Conn, tables: &mut Tables) -> Result<()> {
         table.columns.push(Column {
             name,
             type_name,
-            user_type: None,
             nullable: nullable == "YES",
             comment: comment.filter(|text| !text.is_empty()),
             computed: table.kind == TableKind::View || extra.as_ref().is_some_and(|extra| extra.contains("VIRTUAL")),
             invisible: extra.is_some_and(|extra| extra.contains("INVISIBLE")),
+            ..Column::default()
         });
     }
     Ok(())

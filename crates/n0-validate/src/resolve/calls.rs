@@ -51,6 +51,10 @@ impl Resolver<'_> {
             self.narrowed = Some(name.into());
         }
         self.facts.has_ids |= builtin.takes_ids || found.own.is_some();
+        // The type `name` has the collation "C", and a domain may have any.
+        if found.own.is_some() || name == "name" {
+            self.facts.note_collation(&callee.sql);
+        }
         let mut pieces = vec![Piece::Function(callee)];
         pieces.extend(if self.is_clickhouse() { self.spread(rest)? } else { self.pieces(rest)? });
         let call = Expr::form(Shape::Call, pieces);
@@ -224,6 +228,9 @@ impl Resolver<'_> {
                 (std::borrow::Cow::from(found.schema.clone()), ty)
             }
         };
+        if bare == "name" || (builtin.is_none() && ty.class() != Some(Class::Enum)) {
+            self.facts.note_collation(&format!("{schema}.{bare}"));
+        }
         if !self.names.routines().denied_casts.is_empty() {
             self.cast_targets.push(Name::new(&*schema, bare));
         }

@@ -50,6 +50,7 @@ impl Resolver<'_> {
             Part::Operator(operator) => self.operator(operator)?,
             Part::Type(name) => Piece::Symbol(self.type_name(name)?.0),
             Part::Collation(path) => {
+                self.facts.note_collation(&format!("{path:?}"));
                 let quoted = path.iter().map(|name| {
                     let mut sql = String::new();
                     self.profile.dialect.push_name(&mut sql, name);
@@ -178,6 +179,7 @@ impl Resolver<'_> {
             ));
         }
         field.user_type.iter().for_each(|user_type| self.touch(user_type));
+        field.collation.iter().for_each(|collation| self.facts.note_collation(collation));
         self.facts.has_ids |= field.ty.class() == Some(Class::Id);
         let pieces = [Piece::Word("("), Piece::Expr(row), Piece::Word(")"), Piece::Word("."), Piece::Label(field.name)];
         Ok(Expr::form(Shape::Operation, pieces).typed(field.ty))

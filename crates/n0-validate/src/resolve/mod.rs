@@ -43,6 +43,8 @@ pub(crate) struct Facts {
     /// Whether it reads a table's column that is not plain.
     pub reads_computed: bool,
     pub user_types: Vec<Arc<Name>>,
+    /// Up to two things that may each bring in a collation of their own.
+    collations: Vec<Arc<str>>,
     /// Schemas that must be off the search path, since they have an operator that agents may not reach.
     pub off_path: Vec<String>,
     /// The stand-ins for result columns' names that the database would not take, and those names.
@@ -52,6 +54,17 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
+    /// Whether text may meet text of another collation. Comparing them then fails, on the first row that gets there.
+    pub(crate) fn mixes_collations(&self) -> bool {
+        self.collations.len() > 1
+    }
+
+    pub(crate) fn note_collation(&mut self, origin: &str) {
+        if !self.mixes_collations() && self.collations.iter().all(|known| **known != *origin) {
+            self.collations.push(origin.into());
+        }
+    }
+
     /// What the caller calls a result column.
     pub(crate) fn title<'a>(&'a self, name: &'a str) -> &'a str {
         self.titles.get(name).map_or(name, |title| title)

@@ -245,7 +245,9 @@ impl Resolver<'_> {
             let field = &source.fields[index];
             self.facts.reads_computed |= !field.plain;
             self.facts.has_ids |= [&field.ty, &field.ty.element()].contains(&&Ty::Scalar(crate::ty::Class::Id));
-            if let Some(user_type) = field.user_type.clone() {
+            let (user_type, collation) = (field.user_type.clone(), field.collation.clone());
+            collation.iter().for_each(|collation| self.facts.note_collation(collation));
+            if let Some(user_type) = user_type {
                 self.touch(&user_type);
             }
         }

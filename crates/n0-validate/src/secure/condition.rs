@@ -35,7 +35,7 @@ impl Securer<'_> {
         self.fallible |= verdict != Verdict::Harmless;
         let has_protected_subquery = reads.inner.iter().any(|id| self.facts.sources[*id].protected);
         // Without a `CASE` around it, the planner may turn `EXISTS`, `IN` or `ANY` into a join.
-        let needs_guard = !live.is_empty() || has_protected_subquery;
+        let needs_guard = !live.is_empty() || has_protected_subquery || self.may_travel(condition);
         self.subqueries(condition, &Outside { merges: !needs_guard, ..Outside::default() });
         match verdict {
             Verdict::Harmless if reads.queries == 0 => self.push_down(condition, &own, &outer, members, place),
@@ -60,15 +60,13 @@ impl Securer<'_> {
         own.chain(outer.iter().filter(|id| place.outside.live.contains(id))).copied().collect()
     }
 
-    fn guard_operand(&mut self, operand: &mut Expr, place: &Place<'_>) {
+    fn live_in(&self, operand: &Expr, place: &Place<'_>) -> Vec<SourceId> {
         let (own, outer) = self.split(&Reads::of(operand), place.level);
-        let live = self.live(&own, &outer, place);
-        if !live.is_empty() {
-            self.guard(operand, &live);
-        }
+        self.live(&own, &outer, place)
     }
 
-    /// Guards each side of an equality between two sources by itself, so that it can still drive a hash join.
+    /// Guards each side of an equality between two sources by itself, so that it can still drive a hash join. A side
+    /// with nothing to hide is wrapped too, or the planner would equate the other with whatever that side equals.
     fn guard_sides(&mut self, condition: &mut Expr, place: &Place<'_>) -> bool {
         let Some((a, b)) = condition.equality() else { return false };
         let (left, right) = (Reads::of(a).columns, Reads::of(b).columns);
@@ -76,7 +74,7 @@ impl Securer<'_> {
         if left.is_empty() || right.is_empty() || left.iter().any(|id| right.contains(id)) || is_row(a) || is_row(b) {
             return false;
         }
-        condition.operands_mut().for_each(|side| self.guard_operand(side, place));
+        condition.operands_mut().for_each(|side| self.guard(side, &self.live_in(side, place)));
         true
     }
 
@@ -85,7 +83,10 @@ impl Securer<'_> {
     fn hoist(&mut self, condition: &mut Expr, place: &mut Place<'_>) {
         for operand in condition.operands_mut() {
             if !self.is_infallible(operand) {
-                self.guard_operand(operand, place);
+                let live = self.live_in(operand, place);
+                if !live.is_empty() {
+                    self.guard(operand, &live);
+                }
                 place.gates.push(Expr::new(Kind::Evaluated(Box::new(operand.clone()))));
             }
         }

@@ -2,7 +2,7 @@
 
 use super::{Place, Securer};
 use crate::syntax::{Literal, Shape};
-use crate::tree::{Content, Expr, Factor, Kind, Query};
+use crate::tree::{Content, Expr, Factor, Kind, Piece, Query};
 use crate::ty::{Class, Ty};
 use crate::walk::Reads;
 
@@ -62,7 +62,11 @@ impl Securer<'_> {
             Some([only]) if only.plain => only.ty.class().filter(|class| class.is_comparable()),
             _ => None,
         };
-        column.zip(inner).is_some_and(|(a, b)| convert_safely(a, b))
+        column.zip(inner).is_some_and(|(a, b)| convert_safely(a, b) && !self.may_clash(a))
+    }
+
+    fn may_clash(&self, class: Class) -> bool {
+        matches!(class, Class::Text | Class::OtherText) && self.facts.mixes_collations()
     }
 
     fn comparison(&self, a: &Expr, b: &Expr, b_is_array: bool, place: &Place<'_>) -> Verdict {
@@ -95,13 +99,13 @@ impl Securer<'_> {
         let converts_safely = match ty.class() {
             Some(other) => other.is_comparable() && convert_safely(class, other),
             None if takes_its_type => true,
-            None if matches!(other.kind, Kind::Column(..)) => {
-                !self.is_protected(other) && !matches!(class, Class::Decimal | Class::Float)
-            }
-            None => class != Class::Decimal,
+            None => !self.is_protected(other) && !matches!(class, Class::Decimal | Class::Float),
         };
         let is_folded = self.is_constant(other);
         let converts_safely = converts_safely || (is_folded && class == Class::Float);
+        if self.may_clash(class) && !takes_its_type {
+            return Verdict::Unsafe;
+        }
         if !converts_safely || (class == Class::BigInt && self.facts.has_ids && ty.class().is_none() && !takes_its_type)
         {
             return Verdict::Unsafe;
@@ -146,27 +150,43 @@ impl Securer<'_> {
 
     /// Whether the database has the value before it looks at any row.
     fn is_constant(&self, expr: &Expr) -> bool {
-        let is_input = |operand: &Expr| match operand.kind {
-            Kind::Literal(Literal::Text(_) | Literal::Null) => true,
-            Kind::Literal(Literal::Number(_)) => {
-                expr.ty.class().is_some_and(|class| class.is_exact_number() || class == Class::Float)
-            }
-            Kind::Param(number) => self.facts.param_uses[number - 1] == 1 || expr.ty.class() == Some(Class::Text),
-            _ => {
-                operand.shape() == Some(Shape::Array)
-                    && operand.operands().all(|item| matches!(item.kind, Kind::Literal(_)))
-            }
-        };
         match (&expr.kind, expr.shape()) {
             (Kind::Literal(_) | Kind::Param(_), _) => true,
-            (_, Some(Shape::Nested | Shape::Sign | Shape::Array)) => {
-                expr.operands().all(|operand| self.is_constant(operand))
-            }
+            (_, Some(Shape::Nested | Shape::Sign)) => expr.operands().all(|operand| self.is_constant(operand)),
+            // Items of several types are converted to one, and some conversions wait for the first row.
+            (_, Some(Shape::Array)) => expr.operands().all(|item| {
+                let is_bare = matches!(item.kind, Kind::Literal(_) | Kind::Param(_));
+                self.is_constant(item) && (is_bare || expr.ty.element() != Ty::Unknown)
+            }),
             (_, Some(Shape::Cast)) => {
-                (expr.ty.class().or(expr.ty.element().class()).is_some()) && expr.operands().all(is_input)
+                let class = expr.ty.class().or(expr.ty.element().class());
+                class.is_some_and(|class| expr.operands().all(|operand| self.is_read_as(operand, class)))
             }
             _ => false,
         }
+    }
+
+    /// Whether a cast of this to a type of that class is done while the query is planned.
+    fn is_read_as(&self, operand: &Expr, class: Class) -> bool {
+        match operand.kind {
+            Kind::Literal(Literal::Text(_) | Literal::Null) => true,
+            Kind::Literal(Literal::Number(_)) => class.is_exact_number() || class == Class::Float,
+            Kind::Param(number) => self.facts.param_uses[number - 1] == 1 || class == Class::Text,
+            _ => operand.shape() == Some(Shape::Array) && operand.operands().all(|item| self.is_read_as(item, class)),
+        }
+    }
+
+    /// Whether a condition holds an equality between two things that are not constants. The planner may put either in
+    /// the place of a filtered table's column that is equal to the other, and so evaluate it on a hidden row.
+    pub(super) fn may_travel(&self, condition: &Expr) -> bool {
+        let equates = |piece: &Piece| match piece {
+            Piece::Symbol(symbol) => matches!(&**symbol, "=" | "<>") || symbol.starts_with("OPERATOR"),
+            Piece::Word(word) => matches!(*word, "IN" | "DISTINCT"),
+            _ => false,
+        };
+        let varying = condition.operands().filter(|operand| !self.is_constant(operand)).count();
+        (varying + usize::from(condition.query().is_some()) > 1 && condition.pieces().iter().any(equates))
+            || crate::with_stack(|| condition.operands().any(|operand| self.may_travel(operand)))
     }
 }
 

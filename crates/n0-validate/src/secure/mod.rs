@@ -32,7 +32,7 @@ pub(crate) fn secure(profile: &Profile, query: &mut Query, facts: &mut Facts) {
     if !facts.sources.iter().any(|source| source.protected) {
         return;
     }
-    let mut securer = Securer { guards: profile.guards, facts, fallible: false };
+    let mut securer = Securer { guards: profile.guards, fallible: facts.mixes_collations(), facts };
     securer.query(query, &Outside::default());
     if let Guards::Fences { cannot_fail, everywhere } = profile.guards {
         return fences::raise(query, &mut facts.sources, cannot_fail, everywhere);

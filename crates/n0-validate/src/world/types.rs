@@ -49,6 +49,7 @@ impl Types {
             invisible: column.invisible,
             pooled: column.type_name.contains("LowCardinality("),
             user_type: column.user_type.clone().map(Arc::new),
+            collation: column.collation.as_deref().map(Arc::from),
             ..Field::new(&*column.name, self.of_column(column, 0))
         }
     }
@@ -79,6 +80,7 @@ impl Types {
             TypeKind::Composite(columns) => {
                 let field = |column: &Column| Field {
                     user_type: column.user_type.clone().map(Arc::new),
+                    collation: column.collation.as_deref().map(Arc::from),
                     ..Field::new(&*column.name, self.of_column(column, depth + 1))
                 };
                 Ty::Row { fields: columns.iter().map(field).collect(), named: true }

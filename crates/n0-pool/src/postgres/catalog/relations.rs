@@ -30,7 +30,8 @@ const RELATIONS: &str = "
 const COLUMNS: &str = "
     SELECT a.attrelid, a.attnum, a.attname, a.atttypid, pg_catalog.format_type(a.atttypid, a.atttypmod),
            a.attnotnull, a.attgenerated = 'v',
-           EXISTS (SELECT FROM roles r WHERE pg_catalog.has_column_privilege(r.oid, a.attrelid, a.attnum, 'SELECT'))
+           EXISTS (SELECT FROM roles r WHERE pg_catalog.has_column_privilege(r.oid, a.attrelid, a.attnum, 'SELECT')),
+           CASE WHEN a.attcollation > 100::oid THEN a.attcollation::text END
     FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_class c ON c.oid = a.attrelid
     WHERE a.attrelid >= 16384::oid AND a.attnum > 0 AND NOT a.attisdropped
       AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'c')
@@ -227,7 +228,8 @@ impl Relations {
 impl Relation {
     fn add_column(&mut self, row: &Row, objects: &Objects) -> Result<(), Error> {
         let column = objects.column(row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
-        self.table.columns.push(Column { nullable: !row.try_get::<_, bool>(5)?, computed: row.try_get(6)?, ..column });
+        let (nullable, computed, collation) = (!row.try_get::<_, bool>(5)?, row.try_get(6)?, row.try_get(8)?);
+        self.table.columns.push(Column { nullable, computed, collation, ..column });
         self.attributes.push(Attribute { number: row.try_get(1)?, readable: row.try_get(7)?, origin: None });
         Ok(())
     }
