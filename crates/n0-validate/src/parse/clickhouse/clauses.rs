@@ -171,6 +171,13 @@ impl Cursor<'_, '_> {
         let mut query = Query { limit: top, ..Query::of(Body::Select(Box::new(select)), Arc::default()) };
         self.order_and_limits(&mut query)?;
         query.aliases = distinct(shared.iter().cloned().chain(self.reader.layout.aliases.take()))?;
+        // The outermost limit has to be known before any name is resolved.
+        if let Some(Expr::Name { path, .. }) = &query.limit
+            && let Some(alias) = query.aliases.iter().find(|alias| matches!(&path[..], [name] if *name == alias.name))
+            && (alias.text.parse::<u64>().is_ok() || matches!(alias.value, Expr::Form(Shape::Declared, _)))
+        {
+            query.limit = Some(alias.value.clone());
+        }
         Ok(query)
     }
 

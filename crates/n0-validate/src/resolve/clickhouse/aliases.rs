@@ -32,8 +32,7 @@ pub(in crate::resolve) struct Scopes {
 struct Scope {
     definitions: Arc<[Definition]>,
     places: HashMap<String, usize>,
-    /// The server takes two expressions for one only if they are printed alike. Each has its height, which
-    /// is 0 for the element of an `ARRAY JOIN`.
+    /// The server takes two expressions for one only if they are printed alike. Each has its height.
     replaced: HashMap<usize, (Expr, usize)>,
 }
 
@@ -110,13 +109,7 @@ impl Resolver<'_> {
     /// Forgets what the current select's aliases were replaced by, since their names now mean other columns.
     pub(super) fn forget_aliases(&mut self) {
         let own = self.scopes.own;
-        self.scopes.all[own..].iter_mut().for_each(|scope| scope.replaced.retain(|_, (_, height)| *height == 0));
-    }
-
-    /// Makes an alias of the current select, if there is one by this name, stand for `value`.
-    pub(super) fn redefine(&mut self, name: &str, value: Expr) -> bool {
-        let found = self.find_alias(name, true);
-        found.map(|(scope, at)| self.scopes.all[scope].replaced.insert(at, (value, 0))).is_some()
+        self.scopes.all[own..].iter_mut().for_each(|scope| scope.replaced.clear());
     }
 
     fn find_alias(&self, name: &str, own: bool) -> Option<(usize, usize)> {

@@ -47,7 +47,7 @@ impl Resolver<'_> {
             self.count(start.1)?;
             if is_new {
                 self.frame().slots.insert(0, Slot { name: name.into(), value: element });
-            } else if !self.redefine(&name, element.clone()) {
+            } else {
                 // `*` shows it in the array's place.
                 Arc::make_mut(&mut self.facts.sources[id].fields)[index].invisible = false;
                 let frame = self.frame();

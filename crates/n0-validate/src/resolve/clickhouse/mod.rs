@@ -79,20 +79,27 @@ impl Resolver<'_> {
         numbered(wanted, self.scopes.names)
     }
 
-    /// Puts stand-ins in the place of the result columns' names. As on the server, a second `id` is titled `b.id`.
+    /// Puts stand-ins in the place of the result columns' names.
     pub(super) fn stand_ins(&mut self, items: &mut [(Expr, Arc<str>)]) {
-        let mut first = std::collections::HashMap::new();
         for (value, name) in items {
-            let title = match (&value.kind, first.entry(Arc::clone(name)).or_insert_with(|| source_of(value))) {
-                (Kind::Column(id, _), Some(earlier)) if earlier != id => {
-                    let table = self.facts.sources[*id].alias.rsplit_once('~').map_or("", |(table, _)| table);
-                    format!("{table}.{name}").into()
-                }
-                _ => Arc::clone(name),
-            };
+            let title = self.longer_title(value, name).map_or_else(|| Arc::clone(name), Arc::from);
             *name = self.unique_name(&title).into();
             self.facts.titles.insert(Arc::clone(name), title);
         }
+    }
+
+    /// As on the server, `b.id` keeps its table in its title if `id` alone would mean something else.
+    fn longer_title(&mut self, value: &Expr, name: &str) -> Option<String> {
+        let Kind::Column(id, index) = value.kind else { return None };
+        let source = &self.facts.sources[id];
+        let table = source.alias.rsplit_once('~')?.0.to_owned();
+        let own = self.facts.title(&source.fields[index].name).to_owned();
+        let mut means_it =
+            |name: &str| matches!(self.clickhouse_name(&[name.into()]), Ok(Some(found)) if found == *value);
+        if (own != name && !own.ends_with(&format!(".{name}"))) || means_it(name) {
+            return None;
+        }
+        Some(if means_it(&own) { own } else { format!("{table}.{own}") })
     }
 
     /// Replaces each position among keys by its item. Whether a number there is a position depends on a setting.
@@ -134,10 +141,6 @@ pub(super) fn merge(kind: JoinKind, left: Expr, right: Expr) -> Expr {
             call("coalesce", [unless_default, right, left])
         }
     }
-}
-
-fn source_of(value: &Expr) -> Option<usize> {
-    if let Kind::Column(id, _) = value.kind { Some(id) } else { None }
 }
 
 /// A call of n0's own.
