@@ -22,6 +22,15 @@ async fn main() {
         let url = format!("{}?ssl-mode=DISABLED", server.shop());
         compare(name, &url, async |sql| drop(conn.query::<Row, _>(sql).await.unwrap())).await;
     }
+
+    // The bare driver is a kept-alive connection that reads the reply's text, and does not split it.
+    let server = n0_testkit::ClickHouse::start();
+    let (url, mut client) = (server.shop(), n0_testkit::Client::new(server.port(), ""));
+    let bare = async |sql: &str| {
+        client.send("POST", "/?database=shop", sql);
+        assert_eq!(client.receive().0, 200);
+    };
+    compare("ClickHouse", &url, bare).await;
 }
 
 async fn compare(engine: &str, url: &str, mut bare: impl AsyncFnMut(&str)) {

@@ -18,7 +18,7 @@ const REDUCE_SQL: &str = include_str!("../fixtures/shop/clickhouse/reduce.sql");
 const SERVE: &str = "from chdb import _chdb
 _chdb.set_signal_handlers_enabled(False)
 script = 'SYSTEM START LISTEN HTTP; SELECT sleep(3) FROM system.numbers SETTINGS max_block_size = 1 FORMAT Null'
-print(_chdb.query(script, path='data').error_message())";
+print(_chdb.query(script, 'TSV', path='data').error_message())";
 
 /// Settings that change what a query means, or how its result is written.
 const ODD: &str = "prefer_column_name_to_alias=1 enable_positional_arguments=0 short_circuit_function_evaluation=disable \

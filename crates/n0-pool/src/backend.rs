@@ -60,6 +60,10 @@ impl Backend {
             None | Some("postgres" | "postgresql") => Box::new(crate::postgres::Target::parse(url)?),
             #[cfg(feature = "mysql")]
             Some("mysql" | "mysql2" | "mariadb") => Box::new(crate::mysql::Target::parse(url)?),
+            #[cfg(feature = "clickhouse")]
+            Some(scheme) if crate::clickhouse::Target::has_scheme(scheme) => {
+                Box::new(crate::clickhouse::Target::parse(url)?)
+            }
             _ => {
                 let problem = "does not start with the scheme of an engine in this build, such as `postgresql://`";
                 return Err(ConfigError::new("url", problem).into());

@@ -22,6 +22,7 @@
 //! |---|---|
 //! | `postgres` (default) | PostgreSQL |
 //! | `mysql` | MySQL and MariaDB, through [`Backend::connect`] |
+//! | `clickhouse` | ClickHouse, through [`Backend::connect`] |
 //! | `actions` | atomic, idempotent writes that the host defines, on PostgreSQL |
 #![cfg_attr(not(feature = "postgres"), allow(unused, reason = "an engine's feature uses the rest"))]
 
@@ -29,6 +30,8 @@
 pub mod actions;
 mod backend;
 mod budget;
+#[cfg(feature = "clickhouse")]
+mod clickhouse;
 mod database;
 mod engine;
 #[cfg(feature = "mysql")]

@@ -6,6 +6,8 @@
 mod actions;
 mod cancelling;
 mod catalog;
+#[cfg(feature = "clickhouse")]
+mod clickhouse;
 mod connecting;
 mod engines;
 mod exhaustion;

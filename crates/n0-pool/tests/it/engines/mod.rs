@@ -1,5 +1,7 @@
 //! One suite for every engine. An engine adds a file that implements [`Engine`], and a line at the end of this one.
 
+#[cfg(feature = "clickhouse")]
+mod clickhouse;
 #[cfg(feature = "mysql")]
 pub(crate) mod mysql;
 mod postgres;
@@ -79,6 +81,8 @@ macro_rules! suite {
 }
 
 suite!(on_postgres, super::postgres::Postgres);
+#[cfg(feature = "clickhouse")]
+suite!(on_clickhouse, n0_testkit::clickhouse());
 #[cfg(feature = "mysql")]
 suite!(on_mysql, n0_testkit::mysql());
 #[cfg(feature = "mysql")]

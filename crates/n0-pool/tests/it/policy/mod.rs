@@ -4,6 +4,8 @@
 //! `N0_QUERIES` and `N0_SEED` choose a longer or another run.
 
 mod cases;
+#[cfg(feature = "clickhouse")]
+mod clickhouse;
 mod data;
 mod expressions;
 #[cfg(feature = "mysql")]

@@ -1,0 +1,117 @@
+//! Reads the catalog from the `system` database, which shows an account only what it has a grant on.
+
+use std::collections::HashMap;
+use std::sync::{PoisonError, RwLock};
+
+use n0_core::catalog::{Column, Function, Index, Table, TableKind};
+use n0_core::{Catalog, Name};
+
+use super::session::Session;
+use crate::engine::Fault;
+
+const OWN: &str = "database NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA', '')";
+
+/// Engines from which a `SELECT` takes messages away.
+const QUEUES: [&str; 6] = ["AzureQueue", "FileLog", "Kafka", "NATS", "RabbitMQ", "S3Queue"];
+
+/// The row counts of the latest catalog, by `database.table`, as a plan names them.
+#[derive(Default)]
+pub(super) struct Sizes(RwLock<HashMap<String, f64>>);
+
+impl Sizes {
+    pub(super) fn rows(&self, table: &str) -> Option<f64> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(table).copied()
+    }
+
+    pub(super) fn replace(&self, tables: &[Table]) {
+        let sizes = tables.iter().filter_map(|table| Some((table.name.to_string(), table.rows? as f64))).collect();
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = sizes;
+    }
+}
+
+pub(super) async fn read(session: &mut Session) -> Result<Catalog, Fault> {
+    let mut catalog = Catalog::default();
+    for [version, database] in session.table::<2>("SELECT version(), currentDatabase()").await? {
+        catalog.server = format!("ClickHouse {}", version.split('.').take(2).collect::<Vec<_>>().join("."));
+        catalog.search_path = vec![database];
+    }
+    // A function of the server's own may read any table, and a later built-in may have its name.
+    for [name] in session.table::<1>("SELECT name FROM system.functions WHERE origin != 'System'").await? {
+        catalog.functions.push(Function {
+            name: Name::new(catalog.search_path.concat(), name),
+            max_args: usize::MAX,
+            ..Function::default()
+        });
+    }
+
+    let mut columns = HashMap::<_, Vec<_>>::new();
+    let sql = format!(
+        "SELECT database, table, name, type, default_kind, comment FROM system.columns \
+         WHERE {OWN} AND default_kind != 'EPHEMERAL' ORDER BY position"
+    );
+    for [database, table, name, type_name, default_kind, comment] in session.table::<6>(&sql).await? {
+        columns.entry(Name::new(database, table)).or_default().push(Column {
+            nullable: type_name.trim_start_matches("LowCardinality(").starts_with("Nullable("),
+            comment: Some(comment).filter(|comment| !comment.is_empty()),
+            computed: default_kind == "ALIAS",
+            invisible: matches!(&*default_kind, "ALIAS" | "MATERIALIZED"),
+            ..Column::new(&name, &type_name)
+        });
+    }
+
+    let sql = format!(
+        "SELECT database, name, engine, sorting_key, partition_key, ifNull(toString(total_rows), ''), comment \
+         FROM system.tables WHERE {OWN} ORDER BY database, name"
+    );
+    for [database, name, engine, sorting_key, partition_key, rows, comment] in session.table::<7>(&sql).await? {
+        let name = Name::new(database, name);
+        // A view with parameters has no columns.
+        let Some(mut columns) = columns.remove(&name).filter(|_| !QUEUES.contains(&&*engine)) else { continue };
+        let kind = match &*engine {
+            "View" => TableKind::View,
+            "MaterializedView" => TableKind::MaterializedView,
+            "Distributed" | "Merge" | "Buffer" | "Memory" => TableKind::Table,
+            _ if engine.ends_with("MergeTree") || engine.ends_with("Log") => TableKind::Table,
+            _ => TableKind::Foreign,
+        };
+        columns.iter_mut().for_each(|column| column.computed |= kind == TableKind::View);
+        // Which rows merge decides whether a query needs FINAL.
+        let family = engine.trim_start_matches("Replicated").trim_start_matches("Shared");
+        let sorted = if family == "MergeTree" { "sorting key".into() } else { format!("{family} sorting key") };
+        let key = |(method, key): (String, &str)| Index {
+            columns: named_in(key, &columns),
+            unique: false,
+            method: Some(method),
+        };
+        let keys = [(sorted, &*sorting_key), ("partition key".into(), &*partition_key)].map(key);
+        catalog.tables.push(Table {
+            // A materialized view's storage has no rule of its own.
+            internal: name.name.starts_with(".inner"),
+            name,
+            kind,
+            columns,
+            indexes: keys.into_iter().filter(|key| !key.columns.is_empty()).collect(),
+            comment: Some(comment).filter(|comment| !comment.is_empty()),
+            rows: rows.parse().ok(),
+            ..Table::default()
+        });
+    }
+    Ok(catalog)
+}
+
+/// The columns that a key's expressions read, in order. They are what to filter on.
+fn named_in(key: &str, columns: &[Column]) -> Vec<String> {
+    let words = key.split('`').enumerate().flat_map(|(index, part)| match index % 2 {
+        1 => vec![part],
+        _ => part.split_inclusive(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).collect(),
+    });
+    let mut named = Vec::<String>::new();
+    for word in words {
+        // A function's name keeps its bracket, and so names no column.
+        let is_named = |column: &&Column| column.name == word || column.name == word.trim_end_matches([',', ')', ' ']);
+        named.extend(
+            columns.iter().find(is_named).map(|column| column.name.clone()).filter(|name| !named.contains(name)),
+        );
+    }
+    named
+}

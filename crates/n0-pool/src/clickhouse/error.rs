@@ -1,0 +1,64 @@
+//! Reads and classifies ClickHouse's exceptions.
+
+use n0_core::{Code, Error, Rejection};
+
+use super::link::{lost, unreachable};
+use crate::engine::{Fault, QueryError};
+use crate::url::wrong;
+
+/// The most of an exception that is read. One may quote a whole value, or the whole query.
+pub(super) const MAX_BYTES: usize = 64 << 10;
+
+/// The exception that ends `bytes`, which may begin with rows. `tag` is the reply's `X-ClickHouse-Exception-Tag`.
+pub(super) fn exception(bytes: &[u8], tag: &str) -> Option<Fault> {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.split_once(&format!("__exception__\r\n{tag}\r\n")).map_or(&*text, |(_, rest)| rest);
+    text.match_indices("Code: ").find_map(|(at, start)| {
+        let (number, rest) = text[at + start.len()..].split_once(['.', ','])?;
+        let (_, message) = rest.split_once("Exception: ")?;
+        let message = message.rsplit_once(" (version ").map_or(message, |(message, _)| message);
+        Some(classify(number.parse().ok()?, message))
+    })
+}
+
+/// What a failed first request means at start-up. The server's own words would name the account.
+pub(super) fn at_login(fault: Fault) -> Error {
+    match fault {
+        Fault::Query(error) => match &*error.sqlstate {
+            "81" => wrong("names a database that does not exist").into(),
+            // READONLY, SETTING_CONSTRAINT_VIOLATION
+            "164" | "452" => {
+                wrong("names an account whose `limit` or `offset` would cut results. Set both to 0").into()
+            }
+            _ => unreachable(error.message),
+        },
+        Fault::Lost(error) | Fault::Unreachable(error) => error,
+        other => unreachable(other),
+    }
+}
+
+fn classify(code: u32, message: &str) -> Fault {
+    match code {
+        // TIMEOUT_EXCEEDED, TOO_SLOW
+        159 | 160 => Fault::Timeout,
+        // UNKNOWN_USER, WRONG_PASSWORD, REQUIRED_PASSWORD, IP_ADDRESS_NOT_ALLOWED, AUTHENTICATION_FAILED
+        192..=195 | 516 => Fault::Unreachable(wrong("has a user or password that the server refuses").into()),
+        // QUOTA_EXCEEDED, TOO_MANY_SIMULTANEOUS_QUERIES, CANNOT_SCHEDULE_TASK, SERVER_OVERLOADED
+        201 | 202 | 439 | 745 => {
+            Rejection::new(Code::Busy, "The database is at its limit. Retry in a few seconds.").into()
+        }
+        // SOCKET_TIMEOUT, NETWORK_ERROR, ALL_CONNECTION_TRIES_FAILED: a shard is out of reach. QUERY_WAS_CANCELLED.
+        209 | 210 | 279 | 394 => lost(message.to_owned()),
+        1000 if message.contains("too long") => {
+            let advice = "A parameter, or the SQL beside parameters, is longer than the database takes. Shorten it.";
+            Rejection::new(Code::BadParams, advice).into()
+        }
+        _ => Fault::Query(QueryError {
+            sqlstate: code.to_string(),
+            message: message.into(),
+            hint: None,
+            // NO_SUCH_COLUMN_IN_TABLE, UNKNOWN_IDENTIFIER, UNKNOWN_TABLE, UNKNOWN_DATABASE, ACCESS_DENIED
+            stale: matches!(code, 16 | 47 | 60 | 81 | 497),
+        }),
+    }
+}

@@ -1,0 +1,14 @@
+//! ClickHouse, over its HTTP interface.
+//!
+//! HTTP has no session, so each request carries the guards as settings: those that [`account`] says it may change.
+
+mod account;
+mod catalog;
+mod error;
+mod link;
+mod plan;
+mod rows;
+mod session;
+mod target;
+
+pub(crate) use target::Target;

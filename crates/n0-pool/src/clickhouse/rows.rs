@@ -1,0 +1,87 @@
+//! Streams a result into the pager. Every cell is a `Nullable(String)` in `RowBinary`, which no setting restyles.
+
+use std::ops::Range;
+
+use hyper::body::Incoming;
+use n0_core::{Cell, Pager};
+use n0_validate::CheckedQuery;
+
+use super::error::{self, MAX_BYTES};
+use super::link::{chunk, collect, lost};
+use crate::engine::Fault;
+
+/// Far more than a row whose cells the server has cut.
+const MAX_ROW_BYTES: usize = 8 << 20;
+
+/// Returns once the result ends or the pager is full.
+pub(super) async fn read(body: &mut Incoming, tag: &str, query: &CheckedQuery, pager: &mut Pager) -> Result<(), Fault> {
+    let (mut bytes, mut at, mut cells) = (Vec::new(), 0, Vec::new());
+    let fault = loop {
+        match row(&bytes, at, query.columns().len(), &mut cells) {
+            Row::Ends(end) => {
+                at = end;
+                let cell = |range: &Option<Range<usize>>| {
+                    let (text, full_length) =
+                        query.cell(std::str::from_utf8(&bytes[range.clone()?]).unwrap_or_default());
+                    Some(Cell { text, full_length })
+                };
+                if !pager.push(cells.iter().map(cell)) {
+                    return Ok(());
+                }
+            }
+            Row::Malformed => {
+                let most = bytes.len() + MAX_BYTES;
+                _ = collect(body, &mut bytes, most).await;
+                break lost("the result is malformed");
+            }
+            Row::Incomplete if bytes.len() - at > MAX_ROW_BYTES => return Err(Fault::TooLarge),
+            Row::Incomplete => match chunk(body).await {
+                Ok(Some(more)) => {
+                    // An exception can begin in the middle of a row, so what looked like rows is kept for a while.
+                    at -= bytes.drain(..at.saturating_sub(MAX_BYTES)).len();
+                    bytes.extend_from_slice(&more);
+                }
+                Ok(None) if at == bytes.len() => return Ok(()),
+                Ok(None) => break lost("the result ends in the middle of a row"),
+                Err(fault) => break fault,
+            },
+        }
+    };
+    // After its first bytes a reply cannot change its status, so a later exception follows the rows.
+    Err(error::exception(&bytes[at..], tag).or_else(|| error::exception(&bytes, tag)).unwrap_or(fault))
+}
+
+enum Row {
+    Ends(usize),
+    Incomplete,
+    Malformed,
+}
+
+/// Finds the cells of the row that starts at `at`.
+fn row(bytes: &[u8], mut at: usize, columns: usize, cells: &mut Vec<Option<Range<usize>>>) -> Row {
+    cells.clear();
+    for _ in 0..columns {
+        match bytes.get(at) {
+            None => return Row::Incomplete,
+            Some(1) => {
+                cells.push(None);
+                at += 1;
+            }
+            Some(0) => {
+                let Some(last) = bytes[at + 1..].iter().take(4).position(|byte| *byte < 0x80) else {
+                    return if bytes.len() > at + 4 { Row::Malformed } else { Row::Incomplete };
+                };
+                let start = at + last + 2;
+                let length = bytes[at + 1..start].iter().rev().fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f));
+                at = start + length;
+                match bytes.get(start..at).map(std::str::from_utf8) {
+                    None => return Row::Incomplete,
+                    Some(Err(_)) => return Row::Malformed,
+                    Some(Ok(_)) => cells.push(Some(start..at)),
+                }
+            }
+            Some(_) => return Row::Malformed,
+        }
+    }
+    Row::Ends(at)
+}

@@ -1,0 +1,269 @@
+//! One connection's requests: their settings, their deadline, and stopping the one that is running.
+
+use std::fmt::Write;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hyper::body::Incoming;
+use n0_core::{Catalog, Code, Dialect, Error, Limits, Pager, Rejection};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::account::{self, Account};
+use super::link::{self, Awaited, Link, Statement, collect, lost, unreachable};
+use super::plan::{self, Plan};
+use super::target::{Endpoint, Target};
+use super::{catalog, error, rows};
+use crate::engine::{Connection, Engine, Estimate, Fault, Run};
+
+/// The most bytes in a plan, which quotes folded constants.
+const MAX_PLAN_BYTES: usize = 16 << 20;
+const MAX_CATALOG_BYTES: usize = 256 << 20;
+/// How long the server has to act on a timeout or a `KILL`, or to end a reply, before n0 stops waiting for it.
+const MOMENT: Duration = Duration::from_millis(200);
+
+pub(super) struct Session {
+    endpoint: Arc<Endpoint>,
+    link: Link,
+    account: Account,
+    /// The id of the query whose reply has not been read to its end.
+    running: Option<String>,
+    /// Its reply, until that begins.
+    awaited: Option<Awaited>,
+    /// Shared by all the requests of one call.
+    deadline: Option<Instant>,
+}
+
+#[async_trait]
+impl Engine for Target {
+    fn dialect(&self) -> Dialect {
+        Dialect::ClickHouse
+    }
+
+    fn default_max_cost(&self) -> f64 {
+        plan::DEFAULT_MAX_COST
+    }
+
+    async fn connect(&self) -> Result<Box<dyn Connection>, Error> {
+        let mut last = unreachable("the URL has no host");
+        for host in 0..self.0.hosts.len() {
+            match Session::open(&self.0, host).await {
+                Ok(session) => return Ok(Box::new(session)),
+                Err(error) if error.as_config().is_some() => return Err(error),
+                Err(error) => last = error,
+            }
+        }
+        Err(last)
+    }
+}
+
+#[async_trait]
+impl Connection for Session {
+    fn is_reusable(&mut self) -> bool {
+        self.running.is_none() && !self.link.is_closed()
+    }
+
+    /// Closing the socket stops a query only under a setting that an account may refuse, so it is killed as well.
+    async fn close(mut self: Box<Self>) {
+        let Some(id) = self.running.take() else { return };
+        let sql = format!("KILL QUERY WHERE query_id = '{id}' SYNC");
+        let kill = async {
+            let mut link = Link::open(&self.endpoint, self.link.host).await?;
+            // A `KILL` can overtake its query, or meet another replica.
+            for _ in 0..3 {
+                let statement = Statement { sql: &sql, format: "TSV", settings: "", params: &[] };
+                let mut reply = link.send(&self.endpoint, &statement).await?.await.map_err(lost)?.into_body();
+                let mut text = Vec::new();
+                collect(&mut reply, &mut text, error::MAX_BYTES).await?;
+                if matches!(error::exception(&text, ""), Some(Fault::Query(error)) if error.sqlstate == "497") {
+                    tracing::warn!(
+                        "the ClickHouse account cannot stop its queries: grant it SELECT on system.processes"
+                    );
+                    break;
+                }
+                let Some(awaited) = &mut self.awaited else { break };
+                if timeout(MOMENT, awaited).await.is_ok() {
+                    break;
+                }
+            }
+            Ok::<_, Fault>(())
+        };
+        _ = timeout(Duration::from_secs(5), kill).await;
+    }
+
+    async fn catalog(&mut self) -> Result<Catalog, Fault> {
+        self.deadline = None;
+        let catalog = catalog::read(self).await?;
+        self.endpoint.sizes.replace(&catalog.tables);
+        Ok(catalog)
+    }
+
+    async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault> {
+        self.deadline = None;
+        self.begin(limits);
+        let plan = self.whole(&format!("EXPLAIN {sql}"), "TSV", &[], MAX_PLAN_BYTES).await;
+        self.deadline = None;
+        match plan {
+            // A probe has `NULL` for each claim, which a rule may cast to a type that cannot hold it.
+            Err(Fault::Query(error)) if error.message.starts_with("Cannot convert NULL") => Ok(None),
+            Err(Fault::Query(error)) => Ok(Some(error.message)),
+            other => other.map(|_| None),
+        }
+    }
+
+    /// `EXPLAIN` runs a query's scalar and `IN` subqueries, and leaves them out of the plan. So they are costed first.
+    async fn estimate(&mut self, run: &Run<'_>) -> Result<Estimate, Fault> {
+        if let Some((cost, _)) = self.small_read(run) {
+            return Ok(Estimate { cost, scanned: Vec::new() });
+        }
+        self.begin(run.limits);
+        let (mut estimate, params) = (Estimate { cost: 0.0, scanned: Vec::new() }, run.checked.bound_values());
+        let subqueries = run.checked.subqueries().iter().map(String::as_str);
+        for sql in subqueries.chain([run.checked.sql()]) {
+            let json = self.whole(&format!("{} {sql}", plan::EXPLAIN), "TSVRaw", &params, MAX_PLAN_BYTES).await?;
+            let [plan]: [Plan; 1] = serde_json::from_str(&String::from_utf8_lossy(&json)).map_err(|cause| {
+                if cause.is_syntax() && cause.to_string().starts_with("recursion limit") {
+                    return Rejection::new(Code::TooComplex, "The query's plan is too deep to cost. Split it up.")
+                        .into();
+                }
+                Fault::from(Error::new("cannot read a plan", cause))
+            })?;
+            plan.add_to(&mut estimate, &self.endpoint.sizes, run.checked.generated_rows());
+            if estimate.cost > run.max_cost {
+                break;
+            }
+        }
+        Ok(estimate)
+    }
+
+    async fn types(&mut self, run: &Run<'_>) -> Result<Vec<String>, Fault> {
+        self.begin(run.limits);
+        let sql = format!("DESCRIBE ({})", run.checked.sql());
+        let lines = self.whole(&sql, "JSONCompactStringsEachRow", &run.checked.bound_values(), MAX_PLAN_BYTES).await?;
+        let type_of = |line: &str| serde_json::from_str::<Vec<String>>(line).ok()?.into_iter().nth(1);
+        Ok(String::from_utf8_lossy(&lines).lines().filter_map(type_of).collect())
+    }
+
+    async fn fetch(&mut self, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
+        self.begin(run.limits);
+        let (checked, deadline) = (run.checked, self.deadline);
+        let settings = self.small_read(run).map(|(_, limit)| limit).unwrap_or_default();
+        let mut body = in_time(deadline, async {
+            let (mut body, tag) =
+                self.request(checked.fetch_sql(), "RowBinary", &checked.bound_values(), &settings).await?;
+            rows::read(&mut body, &tag, checked, pager).await.map(|()| body)
+        })
+        .await?;
+        // A full pager has usually seen the last row. If much more is coming, the query is stopped instead.
+        if matches!(timeout(MOMENT, collect(&mut body, &mut Vec::new(), 1 << 20)).await, Ok(Ok(()))) {
+            self.running = None;
+        }
+        Ok(())
+    }
+
+    async fn finish(&mut self) {
+        self.deadline = None;
+    }
+}
+
+impl Session {
+    /// The rows of n0's own query, each cell as text. They travel as one, which no limit of the account's cuts short.
+    pub(super) async fn table<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, Fault>
+    where
+        [String; N]: DeserializeOwned,
+    {
+        let sql = format!("SELECT groupArray([* APPLY toString]) FROM ({sql})");
+        let line = self.whole(&sql, "JSONCompactEachRow", &[], MAX_CATALOG_BYTES).await?;
+        let rows = serde_json::from_str::<(Vec<[String; N]>,)>(&String::from_utf8_lossy(&line)).map(|(rows,)| rows);
+        rows.map_err(|cause| error::exception(&line, "").unwrap_or_else(|| lost(cause)))
+    }
+
+    async fn open(endpoint: &Arc<Endpoint>, host: usize) -> Result<Self, Error> {
+        let link = Link::open(endpoint, host).await?;
+        let (account, running, awaited) = Default::default();
+        let deadline = Some(Instant::now() + endpoint.connect_timeout);
+        let mut session = Self { endpoint: Arc::clone(endpoint), link, account, running, awaited, deadline };
+        let settings = session.table::<5>(account::QUERY).await.map_err(error::at_login)?;
+        (session.account, session.deadline) = (Account::new(&settings, endpoint.max_memory)?, None);
+        if session.account.has_no_timeout() {
+            static WARNED: Once = Once::new();
+            WARNED.call_once(|| {
+                tracing::warn!(
+                    "a ClickHouse account has no `max_execution_time`, and refuses one: only n0 stops its queries"
+                );
+            });
+        }
+        Ok(session)
+    }
+
+    /// A plan takes about as long as a small query. One read of a table far below the cost limit needs none, if the
+    /// server will stop it should the table have grown past that. Gives the table's rows, and the setting for it.
+    fn small_read(&self, run: &Run<'_>) -> Option<(f64, String)> {
+        let rows = self.endpoint.sizes.rows(&run.checked.only_table()?.to_string())?;
+        (rows * 10.0 <= run.max_cost).then_some(rows).zip(self.account.row_limit(run.max_cost))
+    }
+
+    fn begin(&mut self, limits: &Limits) {
+        self.deadline.get_or_insert_with(|| Instant::now() + Duration::from_millis(limits.statement_timeout_ms));
+    }
+
+    async fn whole(
+        &mut self,
+        sql: &str,
+        format: &'static str,
+        params: &[String],
+        most: usize,
+    ) -> Result<Vec<u8>, Fault> {
+        in_time(self.deadline, async {
+            let ((mut body, tag), mut bytes) = (self.request(sql, format, params, "").await?, Vec::new());
+            match collect(&mut body, &mut bytes, most).await {
+                Ok(()) => self.running = None,
+                Err(Fault::TooLarge) => return Err(Fault::TooLarge),
+                Err(fault) => return Err(error::exception(&bytes, &tag).unwrap_or(fault)),
+            }
+            Ok(bytes)
+        })
+        .await
+    }
+
+    /// The body of a reply that began well, and the tag that would mark an exception in it.
+    async fn request(
+        &mut self,
+        sql: &str,
+        format: &'static str,
+        params: &[String],
+        settings: &str,
+    ) -> Result<(Incoming, String), Fault> {
+        let id = format!("n0-{}", link::unguessable());
+        let mut settings = format!("&query_id={id}{settings}");
+        if let Some(seconds) = self.deadline.and_then(|deadline| self.account.timeout(deadline - Instant::now())) {
+            _ = write!(settings, "&max_execution_time={seconds:.3}");
+        }
+        settings += &self.account.settings;
+        let awaited = self.link.send(&self.endpoint, &Statement { sql, format, settings: &settings, params }).await?;
+        self.running = Some(id);
+        let reply = self.awaited.insert(awaited).await;
+        self.awaited = None;
+        let (head, mut body) = reply.map_err(lost)?.into_parts();
+        let tag = head.headers.get("x-clickhouse-exception-tag").and_then(|tag| tag.to_str().ok()).unwrap_or_default();
+        if head.status.is_success() && !head.headers.contains_key("x-clickhouse-exception-code") {
+            return Ok((body, tag.into()));
+        }
+        let mut text = Vec::new();
+        let is_whole = collect(&mut body, &mut text, error::MAX_BYTES).await.is_ok();
+        // A proxy's error says nothing of the query behind it.
+        let exception = error::exception(&text, tag).ok_or_else(|| lost(format!("it answered {}", head.status)))?;
+        if is_whole {
+            self.running = None;
+        }
+        Err(exception)
+    }
+}
+
+async fn in_time<T>(deadline: Option<Instant>, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    match deadline {
+        Some(deadline) => timeout_at(deadline + MOMENT, work).await.unwrap_or(Err(Fault::Timeout)),
+        None => work.await,
+    }
+}

@@ -1,0 +1,56 @@
+//! What is particular to ClickHouse. The suites that every engine passes are in `engines` and `policy`.
+
+mod connecting;
+mod guards;
+mod queries;
+mod values;
+
+use n0_core::{Limits, Query, Rejection};
+use n0_pool::{Backend, Budget, Database};
+use n0_testkit::clickhouse;
+use n0_validate::{Policy, Rule};
+
+use crate::support::{acme, limits};
+
+type Rows = Vec<Vec<Option<String>>>;
+
+pub(crate) fn shop_policy() -> Policy {
+    let (own, shared) =
+        (Rule::new().rows("tenant_id = :tenant"), ["products", "events", "cheap_products", "`Price List`"]);
+    Policy::new()
+        .tables(shared)
+        .shared(shared)
+        .table("customers", own.clone().hide(["ssn"]).mask("email", "'***@' || splitByChar('@', email)[2]"))
+        .table("orders", own.clone())
+        .table("order_items", own)
+}
+
+/// Limits that a loaded machine does not run into.
+fn roomy() -> Limits {
+    limits(|limits| (limits.cell_chars, limits.statement_timeout_ms) = (1_000, 100_000))
+}
+
+async fn open(url: &str, policy: Policy, limits: Limits) -> Database {
+    let backend = Backend::connect(url, Budget::new(2)).await.unwrap();
+    Database::builder(backend, policy).limits(limits).open().await.unwrap()
+}
+
+async fn shop() -> Database {
+    open(&clickhouse().shop(), shop_policy(), roomy()).await
+}
+
+/// A new database, all of which agents may see.
+async fn database(script: &str) -> (Database, String) {
+    let url = clickhouse().database(script);
+    (open(&url, all_of(&url), roomy()).await, url)
+}
+
+fn all_of(url: &str) -> Policy {
+    Policy::new().tables([format!("{}.*", url.rsplit('/').next().unwrap())])
+}
+
+async fn rows(database: &Database, query: impl Into<Query>) -> Result<Rows, Rejection> {
+    let answer = database.query(&acme(), query).await?;
+    let rows = answer.pages().iter().flat_map(|page| page.iter());
+    Ok(rows.map(|row| row.map(|cell| cell.map(String::from)).collect()).collect())
+}
