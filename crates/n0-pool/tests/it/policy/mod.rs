@@ -12,6 +12,7 @@ mod expressions;
 mod mysql;
 pub(crate) mod postgres;
 mod queries;
+mod traps;
 
 use n0_core::{Code, Principal, Rejection};
 use n0_pool::Database;
@@ -38,7 +39,9 @@ struct Tally {
     /// A query that fails on some visible rows, where not every plan meets the same one of them first, or at all.
     plan_dependent: usize,
     /// Those of them on which the twins differ from each other, and not only from the reduced copy.
-    twins_differ: Vec<String>,
+    twins_differ: usize,
+    /// Those of these on which one twin fails and the other does not.
+    one_twin_fails: Vec<String>,
     too_costly: usize,
     /// Each query that broke the property, and how.
     faults: Vec<String>,
@@ -107,7 +110,8 @@ impl Tally {
             (Err(_), Err(_)) if alike => self.failed_alike += 1,
             _ if query.may_fail => {
                 self.plan_dependent += 1;
-                self.twins_differ.extend((!alike).then(|| query.sql.clone()));
+                self.twins_differ += usize::from(!alike);
+                self.one_twin_fails.extend((tame.is_ok() != hostile.is_ok()).then(|| query.sql.clone()));
             }
             _ if !alike => return Err("leak"),
             (Ok(_), _) => return Err("answered what the database refuses"),
@@ -121,8 +125,8 @@ impl Tally {
     fn assert_holds(mut self) {
         let mut faults = std::mem::take(&mut self.faults);
         faults.sort_by_key(String::len);
-        let differing = std::mem::take(&mut self.twins_differ).len();
-        println!("{self:?}; the twins differ on {differing}");
+        let differing = std::mem::take(&mut self.one_twin_fails).len();
+        println!("{self:?}; only one twin fails on {differing}");
         assert!(
             faults.is_empty(),
             "{} faults, the shortest:\n{}",

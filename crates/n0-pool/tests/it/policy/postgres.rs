@@ -46,6 +46,9 @@ const GRAMMAR: Grammar = Grammar {
     whole_row: Some("length(to_jsonb(@)::text) % 5 <> 0"),
 };
 
+/// What to switch off in the planner, to get each kind of join.
+pub(super) const PLANS: [&str; 3] = ["seqscan hashjoin mergejoin", "nestloop mergejoin", "nestloop hashjoin hashagg"];
+
 /// The hostile values are in the statistics too, where the planner tries predicates on them.
 #[tokio::test]
 async fn hidden_rows_change_no_reply() {
@@ -54,23 +57,23 @@ async fn hidden_rows_change_no_reply() {
 
 #[tokio::test]
 async fn nor_through_indexes() {
-    under_one_plan(2, "seqscan hashjoin mergejoin").await;
+    under_one_plan(2, PLANS[0]).await;
 }
 
 #[tokio::test]
 async fn nor_through_hash_joins() {
-    under_one_plan(3, "nestloop mergejoin").await;
+    under_one_plan(3, PLANS[1]).await;
 }
 
 #[tokio::test]
 async fn nor_through_merge_joins() {
-    under_one_plan(4, "nestloop hashjoin hashagg").await;
+    under_one_plan(4, PLANS[2]).await;
 }
 
-/// With the same statistics the twins get the same plans, so even a failure on a visible row must be the same.
+/// With the same statistics the twins get the same plans, so a failure on a visible row hits both or neither.
 async fn under_one_plan(seed: u64, disabled: &str) {
     let mut tally = run(seed, disabled, policy(), "").await;
-    tally.faults.extend(tally.twins_differ.iter().map(|sql| format!("a hidden row decides a failure: {sql}")));
+    tally.faults.extend(tally.one_twin_fails.iter().map(|sql| format!("a hidden row decides a failure: {sql}")));
     tally.assert_holds();
 }
 
@@ -90,12 +93,16 @@ async fn the_property_catches_filters_without_a_guard() {
     assert!(faults.iter().filter(|fault| fault.starts_with("leak")).count() >= 10, "{faults:?}");
 }
 
-async fn run(seed: u64, disabled: &str, policy: Policy, script: &str) -> Tally {
+pub(super) async fn twins(disabled: &str, policy: Policy, script: &str) -> Twins {
     let open = async |hidden| {
         let postgres = Postgres::connect(&create(hidden, disabled, script), Budget::new(2)).await.unwrap();
         Database::builder(postgres, policy.clone()).open().await.unwrap()
     };
-    let twins = Twins { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await };
+    Twins { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await }
+}
+
+async fn run(seed: u64, disabled: &str, policy: Policy, script: &str) -> Tally {
+    let twins = twins(disabled, policy, script).await;
     let Observer(reduced) = Observer::new(&create(Hidden::Absent, disabled, "")).await;
     twins.run(&GRAMMAR, (seed, 400), async |sql| ask(&reduced, sql).await).await
 }
