@@ -44,7 +44,11 @@ async fn compare(engine: &str, url: &str, mut bare: impl AsyncFnMut(&str)) {
         let call = async |way: usize, round: usize| {
             // Odd turns ask for acme's orders. For events, this undoes the workload's stride, since a shop may have few.
             let turn = round * 3 + way;
-            let (sql, _) = workload.query(if matches!(workload, Workload::Rows) { turn * 220_291 % 499_800 } else { 2 * turn + 1 });
+            let (sql, _) = workload.query(if matches!(workload, Workload::Rows) {
+                turn * 220_291 % 499_800
+            } else {
+                2 * turn + 1
+            });
             match databases.get(way) {
                 Some(database) => assert!(database.query(&acme, sql).await.unwrap().row_count() > 0),
                 None => bare(&sql).await,

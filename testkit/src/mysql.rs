@@ -190,6 +190,8 @@ impl MySql {
             .env("TZ", "UTC")
             .arg("--no-defaults")
             .arg(format!("--datadir={}", self.dir.path().join("data").display()));
+        // A server that starts removes every temporary table that it finds there.
+        command.arg(format!("--tmpdir={}", self.dir.path().display()));
         let unpacked = path.parent().and_then(|bin| Some(bin.parent()?.join("usr"))).filter(|usr| usr.is_dir());
         command.args(unpacked.map(|usr| format!("--basedir={}", usr.display())));
         command.args(["--innodb-doublewrite=0", "--innodb-flush-method=nosync"]).args(arguments.split_whitespace());

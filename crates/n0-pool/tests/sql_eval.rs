@@ -91,7 +91,9 @@ async fn main() {
                         rows.sort();
                         (answer.first().columns().iter().map(|column| column.name.clone()).collect::<Vec<_>>(), rows)
                     });
-                    if ours.as_ref().is_ok_and(|ours| (&ours.0, &ours.1) == (&names, &rows)) {
+                    // The case of a subquery's column depends on whether the server's plan merges that subquery.
+                    let folded = |names: &[String]| names.join("\n").to_lowercase();
+                    if ours.as_ref().is_ok_and(|ours| folded(&ours.0) == folded(&names) && ours.1 == rows) {
                         *same += 1;
                     } else {
                         faults += 1;

@@ -70,6 +70,7 @@ impl Validator {
         facts.param_uses.resize(params.len(), 1);
         let stops_after = max_rows.and_then(|rows| limit::stops_after(&typed, &tree, rows, &params));
         secure::secure(self.profile, &mut tree, &mut facts);
+        (self.profile.output.steer)(&mut tree, &facts.sources);
         let print = |tree: &tree::Query| Printer::print(self.profile, &facts.sources, |printer| printer.query(tree));
         let mut sql = print(&tree);
         let param_order = std::mem::take(&mut sql.params);

@@ -24,6 +24,11 @@ impl Conninfo {
     pub(super) fn parse(text: &str) -> Result<Self, ConfigError> {
         let pairs = match url::scheme(text).as_deref() {
             Some("postgres" | "postgresql") => from_url(text)?,
+            Some("mysql" | "mariadb" | "clickhouse") => {
+                return Err(wrong(
+                    "is not PostgreSQL's, which search and write actions need. For queries, use `Backend::connect`",
+                ));
+            }
             Some(_) => return Err(wrong("must start with `postgresql://`, or be a `key=value` string")),
             None => from_words(url::trim(text))?,
         };

@@ -116,6 +116,8 @@ pub(crate) struct Output {
     pub bind: fn(&mut tree::Query, &mut Vec<Param>) -> Result<(), Rejection>,
     /// Rewrites a rule's expression where the database would read it more loosely than it was meant.
     pub rule: fn(&mut tree::Expr),
+    /// Steers a secured query around the planner's own faults.
+    pub steer: fn(&mut tree::Query, &[tree::Source]),
     /// Prints the query with its rows limited and its cells cut.
     pub fetch: fn(&Fetch<'_>) -> Result<String, Rejection>,
     /// Whether that query cuts the cells of this column.

@@ -57,6 +57,8 @@ select id, (select count(*) from orders o where o.customer_id = c.id) from custo
 select id, (select sum(total_cents * 2) from orders o where o.customer_id = c.id) from customers c order by id limit 5
 select count(*) from orders o join order_items i on i.order_id = o.id join products p on p.id = i.product_id where p.price * i.quantity > 100
 select count(*) from (select *, row_number() over (partition by customer_id order by placed_at desc) rn from orders) t where rn = 1
+select count(*) from products p where p.id < 9 and nullif(p.id, 0) not in (select id from customers where abs(id) < 6 - p.id % 2)
+select p.id, p.id in (select id from customers where abs(id) < 4 + p.id % 2) from products p where p.id < 9
 select note, id from orders where customer_id = 311 order by 1, 2
 select n0_row.id from customers n0_row where n0_row.id + 0 = 1
 select a.id from customers a, customers b, customers c limit 0

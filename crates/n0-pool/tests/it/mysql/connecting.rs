@@ -114,6 +114,8 @@ async fn the_servers_modes_change_nothing_and_a_restart_is_outlived() {
 async fn what_is_postgresqls_is_refused_at_start_up() {
     let backend = Backend::connect(&servers()[1].database("create table one (a int)"), Budget::new(1)).await.unwrap();
     assert!(backend.postgres().is_none());
+    let error = n0_pool::Postgres::connect(&servers()[1].url_as("root", "mysql"), Budget::new(1)).await.unwrap_err();
+    assert!(error.as_config().unwrap().to_string().contains("search and write actions"));
     let policy = Policy::new().tables(["one"]).native(Native::new().role("reader"));
     let error = Database::builder(backend, policy).open().await.unwrap_err();
     assert!(error.as_config().unwrap().to_string().contains("PostgreSQL's row-level security"));

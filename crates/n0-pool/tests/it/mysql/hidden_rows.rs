@@ -68,11 +68,12 @@ const CONSTRUCTS: &str = "ascii(A); ceil(A); floor(A); char_length(A); date(A); 
 /// Each predicate that is not fenced runs on the hostile rows with no filter at all.
 #[tokio::test]
 async fn what_is_not_fenced_fails_on_no_value() {
+    let mut faults = Vec::new();
     for server in servers() {
         let url = server.database(EXTREMES);
         let database = open(&url, Policy::new().table("t", Rule::new().rows("tenant = :tenant")), patient()).await;
         let (validator, mut conn) = (database.validator().await.unwrap(), driver::connect(&url).await);
-        let (mut tried, mut faults) = (0, Vec::new());
+        let mut tried = 0;
         for construct in CONSTRUCTS.split("; ") {
             let seconds = if construct.contains('B') { &SECONDS[..] } else { &[""] };
             for (a, b) in OPERANDS.iter().flat_map(|a| seconds.iter().map(move |b| (a, b))) {
@@ -88,13 +89,14 @@ async fn what_is_not_fenced_fails_on_no_value() {
                 if let Err(error) = conn.query_drop(format!("select {each} from t")).await
                     && conn.query_drop(format!("select {each} from none")).await.is_ok()
                 {
-                    faults.push(format!("{value}: {:.70}", error.to_string()));
+                    faults.push(format!("{value} on {:?}: {:.70}", server.flavour(), error.to_string()));
                 }
             }
         }
         println!("{tried} predicates on {:?}", server.flavour());
-        assert!(tried > 5_000 && faults.is_empty(), "{} of {tried}:\n{}", faults.len(), faults.join("\n"));
+        assert!(tried > 5_000);
     }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[tokio::test]

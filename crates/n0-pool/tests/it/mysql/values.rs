@@ -130,9 +130,9 @@ async fn an_account_that_may_only_select_sees_keys_and_comments() {
             "create table Teams (a int, b int unsigned, name varchar(9) comment 'Shown', primary key (a, b), unique (name)) comment 'Groups';
              create table `order` (id bigint primary key, a int, b int unsigned, code char(2) collate utf8mb4_bin, twice int as (a * 2),
                  x varchar(9), foreign key (a, b) references Teams (a, b));
-             create table part (open int, closed int); create table unread (a int);
+             create table part (open int, closed int, quiet int invisible); create table unread (a int);
              create user looker, looker@localhost; grant select on Teams to looker, looker@localhost;
-             grant select on `order` to looker, looker@localhost; grant select (open) on part to looker, looker@localhost;
+             grant select on `order` to looker, looker@localhost; grant select (open, quiet) on part to looker, looker@localhost;
              grant insert on unread to looker, looker@localhost",
         );
         let database = open(&server.url_as("looker", &url)).await;
@@ -143,7 +143,7 @@ async fn an_account_that_may_only_select_sees_keys_and_comments() {
             "`order`(id bigint PK,",
             "code char(2) collate utf8mb4_bin?",
             "(a,b)->Teams(a,b)",
-            "part(open int?)",
+            "part(open int?, quiet int?",
         ] {
             assert!(text.contains(wanted), "no {wanted} in {text}");
         }

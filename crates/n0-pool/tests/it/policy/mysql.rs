@@ -37,7 +37,8 @@ const GRAMMAR: Grammar = Grammar {
     joins: &["join", "join", "left join", "left join", "right join", "cross join"],
     set_operations: &["union", "union all", "union all", "intersect", "except"],
     cte_forms: &["as"],
-    quantifiers: &["in", "in", "not in", "> any", "<= all"],
+    // Under `> ANY`, MySQL refuses some windows and MariaDB gives answers that depend on the plan.
+    quantifiers: &["in", "in", "not in", "= any", "<> all"],
     correlated: true,
     lateral: false,
     whole_row: None,
@@ -75,7 +76,10 @@ async fn run(server: &MySql, policy: Policy, script: &str) -> Tally {
     let twins = Twins { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await };
     let mut reduced = driver::connect(&create(server, Hidden::Absent, "")).await;
     let grammar = Grammar { lateral: server.flavour() == Flavour::MySql, ..GRAMMAR };
-    twins.run(&grammar, (5, 400), async |sql| driver::ask(&mut reduced, sql).await).await
+    let mut tally = twins.run(&grammar, (5, 400), async |sql| driver::ask(&mut reduced, sql).await).await;
+    // MySQL refuses a window in a correlated `IN` subquery, unless its plan does without that subquery.
+    tally.faults.retain(|fault| !(fault.starts_with("failed") && fault.contains("with contained window functions")));
+    tally
 }
 
 fn create(server: &MySql, hidden: Hidden, script: &str) -> String {

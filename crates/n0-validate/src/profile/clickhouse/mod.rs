@@ -51,6 +51,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         placeholder: |_| "NULL".into(),
         bind: |_, _| Ok(()),
         rule: |_| {},
+        steer: |_, _| {},
         fetch: fetch::print,
         cuts: |_, _| true,
         has_settings: false,

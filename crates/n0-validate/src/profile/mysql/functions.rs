@@ -37,7 +37,7 @@ pub(super) fn all(server: Server) -> HashMap<&'static str, Builtin> {
 const INFALLIBLE: &str = "adddate ascii ceil ceiling char_length character_length coalesce concat concat_ws curdate \
     curtime date date_add date_format date_sub datediff day dayofmonth dayofweek dayofyear dense_rank \
     find_in_set floor from_unixtime greatest hour if ifnull isnull last_day lcase least left length lower ltrim minute \
-    month now nullif quarter rank right row_number rtrim second sign strcmp subdate substring time to_days \
+    month now nullif quarter rank right row_number rtrim second sign subdate substring time to_days \
     ucase unix_timestamp upper week weekday weekofyear year yearweek";
 
 const AGGREGATES: &str = "avg bit_and bit_or bit_xor group_concat json_arrayagg json_objectagg std stddev stddev_pop \
@@ -48,7 +48,7 @@ const OTHERS: &str = "abs acos asin atan atan2 conv cos cot crc32 degrees exp ln
     addtime convert_tz dayname monthname from_days makedate maketime microsecond period_add period_diff sec_to_time str_to_date subtime \
     time_format time_to_sec timediff timestamp to_seconds \
     bin bit_length char elt export_set field format from_base64 hex insert instr interval locate lpad make_set mid oct \
-    octet_length ord quote repeat replace reverse rpad soundex space substring_index to_base64 unhex weight_string \
+    octet_length ord quote repeat replace reverse rpad soundex space strcmp substring_index to_base64 unhex weight_string \
     regexp_instr regexp_replace regexp_substr extractvalue updatexml charset coercibility collation \
     aes_decrypt aes_encrypt compress md5 sha sha1 sha2 uncompress uncompressed_length \
     inet_aton inet_ntoa inet6_aton inet6_ntoa is_ipv4 is_ipv4_compat is_ipv4_mapped is_ipv6 \

@@ -96,20 +96,26 @@ pub(super) fn mark_foreign_constants(query: &mut Query, params: &[Param]) {
 struct Foreign<'a>(&'a [Param]);
 
 impl Foreign<'_> {
-    fn is_foreign(&self, expr: &Expr) -> bool {
+    fn is_foreign_text(&self, expr: &Expr) -> bool {
         match &expr.kind {
             Kind::Literal(Literal::Text(text)) => !text.is_ascii(),
-            Kind::Literal(Literal::Number(digits)) => digits.contains(['x', 'b']),
-            Kind::Literal(Literal::Bits(..)) => true,
             Kind::Param(number) => self.0[number - 1].to_text().is_some_and(|text| !text.is_ascii()),
-            _ => expr.callee().is_some_and(|callee| matches!(&*callee.sql, "unhex" | "uuid_to_bin")),
+            _ => false,
         }
+    }
+}
+
+fn is_bytes(expr: &Expr) -> bool {
+    match &expr.kind {
+        Kind::Literal(Literal::Number(digits)) => digits.contains(['x', 'b']),
+        Kind::Literal(Literal::Bits(..)) => true,
+        _ => expr.callee().is_some_and(|callee| matches!(&*callee.sql, "unhex" | "uuid_to_bin")),
     }
 }
 
 impl edit::Visitor for Foreign<'_> {
     fn expr(&mut self, expr: &mut Expr) -> bool {
-        if self.is_foreign(expr) {
+        if self.is_foreign_text(expr) || is_bytes(expr) {
             // It prints as it did.
             expr.wrap(|constant| Kind::Form(Shape::Special("foreign"), vec![Piece::Expr(*constant)]));
             return false;
@@ -118,8 +124,12 @@ impl edit::Visitor for Foreign<'_> {
         if !compares || expr.query().is_some() {
             return true;
         }
+        // Bytes are converted row by row, unless all that they are compared with is bytes too.
+        let is_binary_column =
+            |side: &Expr| matches!(side.kind, Kind::Column(..)) && side.ty.class() == Some(Class::Groupable);
+        let all_bytes = expr.operands().all(|side| is_bytes(side) || is_binary_column(side));
         for operand in expr.operands_mut() {
-            if !self.is_foreign(operand) {
+            if !(all_bytes || self.is_foreign_text(operand)) {
                 edit::expr(self, operand);
             }
         }

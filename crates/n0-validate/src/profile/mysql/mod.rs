@@ -6,6 +6,7 @@ mod functions;
 mod grammar;
 mod habits;
 mod infallible;
+mod steer;
 mod values;
 
 use std::sync::LazyLock;
@@ -42,6 +43,7 @@ fn profile(server: Server) -> Profile {
             placeholder: |_| "?".into(),
             bind: values::bind,
             rule: values::exact_claims,
+            steer: if server == Server::MySql { steer::keep_filters } else { |_, _| {} },
             fetch: fetch::print,
             cuts: fetch::cuts,
             has_settings: false,

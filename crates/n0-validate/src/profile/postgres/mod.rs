@@ -37,6 +37,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         placeholder: |number| format!("${number}"),
         bind: |_, _| Ok(()),
         rule: |_| {},
+        steer: |_, _| {},
         fetch: |fetch| Ok(fetch.postgres()),
         cuts: |_, _| true,
         has_settings: true,
