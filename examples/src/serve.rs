@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use axum::http::StatusCode;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use n0_core::Principal;
 use n0_core::gateway::Gateway;
@@ -27,7 +28,8 @@ pub async fn serve_http(settings: &Settings, gateway: Gateway, jwt: Jwt, listene
     } else if !address.ip().is_unspecified() {
         http.allowed_hosts.push(address.to_string());
     }
-    let mut app = n0_mcp::router(gateway.clone(), jwt, &http)?;
+    let lost = (StatusCode::NOT_FOUND, "MCP is at /mcp, over Streamable HTTP. REST is under /v1.\n");
+    let mut app = n0_mcp::router(gateway.clone(), jwt, &http)?.fallback(lost);
     if !http.allowed_origins.is_empty() {
         let http = http.clone();
         let cors = CorsLayer::new()

@@ -54,8 +54,9 @@ impl Settings {
             let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
             format!("line {}, column {column}", before.matches('\n').count() + 1)
         };
-        let document = toml::Deserializer::parse(text);
-        let document = document.map_err(|error| anyhow!("{}: not TOML: {}", place(&error), error.message()))?;
+        let document = toml::Deserializer::parse(text).map_err(|error| {
+            anyhow!("{}: not TOML: {}", place(&error), pasted(text, &error).unwrap_or(error.message()))
+        })?;
         let mut settings: Self = serde_path_to_error::deserialize(document)
             .map_err(|error| anyhow!("{}: `{}`: {}", place(error.inner()), error.path(), error.inner().message()))?;
         settings.http.validate().map_err(|error| error.within("http"))?;
@@ -104,5 +105,21 @@ fn under(key: &str, error: n0_core::Error) -> anyhow::Error {
     match error.as_config() {
         Some(wrong) => wrong.clone().within(key).into(),
         None => anyhow::Error::new(error).context(format!("`{key}`")),
+    }
+}
+
+/// What copying from a page or a chat left on the line that does not parse, where the parser's words would not help.
+fn pasted(text: &str, error: &toml::de::Error) -> Option<&'static str> {
+    let start = text.get(..error.span()?.start)?.rfind('\n').map_or(0, |end| end + 1);
+    let line = text[start..].lines().next()?;
+    // Such characters are at home in a string or a comment.
+    let bare = line.split(['"', '\'', '#']).next()?;
+    if bare.contains("```") {
+        Some("remove the Markdown fence")
+    } else if bare.contains(['“', '”', '‘', '’']) {
+        Some("replace the curly quotes with straight ones")
+    } else {
+        let is_odd = |c: char| !c.is_ascii() && c.is_whitespace() || c == '\u{200b}';
+        bare.contains(is_odd).then_some("the line has a no-break or other unusual space; type a plain one")
     }
 }
