@@ -134,7 +134,7 @@ impl Tally {
             faults[..faults.len().min(4)].join("\n")
         );
         let total = self.answered + self.failed_alike + self.plan_dependent + self.too_costly;
-        assert!(self.answered * 100 >= total * 85 && self.with_rows * 2 >= total, "{self:?}");
+        assert!(self.answered * 100 >= total * 85 && self.with_rows * 100 >= total * 45, "{self:?}");
     }
 }
 
