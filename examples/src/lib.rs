@@ -114,3 +114,7 @@ async fn run(flags: Flags, settings: Settings, extend: impl AsyncFnOnce(&mut Hos
 fn claim(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
