@@ -37,34 +37,35 @@ impl Fetch<'_> {
             return inner;
         }
         // The inner query always ends in a limit, so the planner evaluates each of its columns once.
-        let (mut out, mut names) = (String::from("SELECT"), String::new());
+        // Pieces are joined, since formatting them would cost more than parsing the query.
+        let mut out = String::with_capacity(inner.len() + 160 * fields.len());
+        let (mut names, chars) = (String::with_capacity(6 * fields.len()), cell_chars.to_string());
         for (index, field) in fields.iter().enumerate() {
-            let comma = if index == 0 { "" } else { "," };
-            let _ = write!(names, "{comma}c{index}");
-            let _ = write!(out, "{comma} ");
-            let column = format!("c{index}");
-            // `concat` calls a type's output function, which a cast to text does not always do.
-            let is_text = field.ty.class() == Some(Class::Text);
-            let text = if is_text { column.clone() } else { format!("pg_catalog.concat({column})") };
+            out.push_str(if index == 0 { "SELECT " } else { ", " });
+            names.push_str(if index == 0 { "" } else { "," });
+            let start = names.len();
+            let _ = write!(names, "c{index}");
+            let column = &names[start..];
             if is_short(field) && !all_text {
-                out.push_str(&column);
+                out.push_str(column);
                 continue;
             }
+            // `concat` calls a type's output function, which a cast to text does not always do.
+            let is_text = field.ty.class() == Some(Class::Text);
+            let (open, close) = if is_text { ("", "") } else { ("pg_catalog.concat(", ")") };
             out.push_str("CASE");
             if !is_text {
-                let _ = write!(out, " WHEN {column} IS NOT DISTINCT FROM NULL THEN NULL");
+                out.extend([" WHEN ", column, " IS NOT DISTINCT FROM NULL THEN NULL"]);
             }
             if !is_short(field) {
-                let length = format!("pg_catalog.length({text})");
-                let start = format!("pg_catalog.left({text}, {cell_chars})");
-                let _ = write!(
-                    out,
-                    " WHEN pg_catalog.int4gt({length}, {cell_chars}) THEN pg_catalog.concat({start}, '{MARK}', {length})"
-                );
+                out.extend([" WHEN pg_catalog.int4gt(pg_catalog.length(", open, column, close, "), ", &chars]);
+                out.extend([") THEN pg_catalog.concat(pg_catalog.left(", open, column, close, ", ", &chars, "), '"]);
+                out.push(MARK);
+                out.extend(["', pg_catalog.length(", open, column, close, "))"]);
             }
-            let _ = write!(out, " ELSE {text} END");
+            out.extend([" ELSE ", open, column, close, " END"]);
         }
-        let _ = write!(out, " FROM ({inner}) AS r({names})");
+        out.extend([" FROM (", &inner, ") AS r(", &names, ")"]);
         out
     }
 }
