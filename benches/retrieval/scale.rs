@@ -125,7 +125,8 @@ async fn recall(database: &Database, observer: &Postgres, chunks: &[Chunk], quer
         order.into_iter().map(|(_, id)| id).collect::<Vec<usize>>()
     };
     let exact: Vec<_> = queries.iter().map(by_nearness).collect();
-    let cases: [(&str, &str, Value, &dyn Fn(usize) -> bool); 4] = [
+    type Keeps<'a> = &'a dyn Fn(usize) -> bool;
+    let cases: [(&str, &str, Value, Keeps<'_>); 4] = [
         ("no filter", TENANT, json!({}), &|_| true),
         ("10% by metadata", TENANT, json!({"of10": 7}), &|id| id % 10 == 7),
         ("1% by metadata", TENANT, json!({"of100": 7}), &|id| id % 100 == 7),

@@ -56,7 +56,8 @@ async fn columns(conn: &mut Conn, tables: &mut Tables) -> Result<()> {
         "SELECT table_schema, table_name, column_name, column_type, collation_name, is_nullable, extra, column_comment \
          FROM columns WHERE table_schema NOT IN {SYSTEM} AND find_in_set('select', privileges) ORDER BY ordinal_position"
     );
-    let found: Vec<(String, String, String, String, Text, String, Text, Text)> = select(conn, sql).await?;
+    type Found = (String, String, String, String, Text, String, Text, Text);
+    let found: Vec<Found> = select(conn, sql).await?;
     // Only the exceptions are spelt out. Columns of one class then compare alike.
     let mut counts = BTreeMap::<_, usize>::new();
     found.iter().filter_map(|column| column.4.clone()).for_each(|collation| *counts.entry(collation).or_default() += 1);

@@ -1,4 +1,5 @@
 //! The validator through its public interface. What its SQL means to a server is tested in `n0-pool`.
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a test's helpers fail by panicking")]
 
 mod claims;
 mod hidden;
