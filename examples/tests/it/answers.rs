@@ -34,12 +34,16 @@ fn a_job_gives_its_id_at_once_and_its_pages_to_no_other_tenant() {
 fn half_a_million_rows_give_one_page_in_little_memory() {
     let gateway = shop("").serve();
     let mut acme = gateway.client("acme");
+    // Unoptimised, the program's own code nearly fills 40 MB. The large table may add only a few.
+    acme.tool("submit_query", json!({"sql": "select * from events limit 1"})).unwrap();
+    #[cfg(target_os = "linux")]
+    let most = if cfg!(debug_assertions) { gateway.process.megabytes().1 + 8.0 } else { 40.0 };
     let page = acme.query("select * from events");
     assert_eq!((page["rows"].as_array().unwrap().len(), &page["more"], &page["pages"]), (200, &json!(true), &json!(1)));
     assert!(acme.tool("submit_query", json!({"sql": "select * from events"})).unwrap().contains("More rows matched"));
     assert_eq!(acme.query("select * from events a, events b")["error"]["code"], "too_costly");
     #[cfg(target_os = "linux")]
-    assert!(gateway.process.megabytes().1 < 40.0, "{:?} MB", gateway.process.megabytes());
+    assert!(gateway.process.megabytes().1 < most, "{:?} MB", gateway.process.megabytes());
 }
 
 #[test]
