@@ -75,7 +75,7 @@ async fn checking(validator: &Validator, acme: &Principal) {
     };
     let typical = Workload::ALL.map(|workload| (workload.name(), workload.query(1).0));
     let queries =
-        typical.into_iter().chain([("report", REPORT.into()), ("6 KiB", long(6_500)), ("64 KiB", long(65_000))]);
+        typical.into_iter().chain([("window", REPORT.into()), ("6 KiB", long(6_500)), ("64 KiB", long(65_000))]);
     let criterion = Criterion::default().warm_up_time(Duration::from_millis(100));
     let mut criterion = criterion.measurement_time(Duration::from_millis(500)).sample_size(20).configure_from_args();
     for (name, sql) in queries {
