@@ -1,10 +1,14 @@
-//! A refund as an action, beside the same transaction written by hand with no key.
+//! A refund as an action, beside the same transaction written by hand with no key. MCP and REST call the
+//! `refunds` example, whose action runs the same three statements.
 #![allow(clippy::unwrap_used, reason = "a benchmark that fails has nothing to report")]
 
+use n0_benches::shop::SPEED_TOML;
 use n0_benches::{medians, report};
 use n0_core::Principal;
 use n0_pool::actions::{Writer, WriterSettings};
 use n0_pool::{Budget, Postgres};
+use n0_testkit::Host;
+use serde_json::json;
 use tokio_postgres::NoTls;
 
 const LOCK: &str = "select total_cents - refunded_cents from orders where id = $1 and tenant_id = $2 for update";
@@ -38,20 +42,28 @@ async fn main() {
         let prepared = tokio::try_join!(client.prepare(LOCK), client.prepare(INSERT), client.prepare(UPDATE));
         let (lock, insert, update) = prepared.unwrap();
 
-        let [by_hand, as_action] = medians(2_000, async |variant, round| {
-            let order = orders[round * 2 + variant];
-            if variant == 0 {
-                let sql = client.transaction().await.unwrap();
-                assert!(sql.query_one(&lock, &[&order, &"acme"]).await.unwrap().get::<_, i64>(0) > 0);
-                sql.query_one(&insert, &[&order]).await.unwrap();
-                sql.execute(&update, &[&order]).await.unwrap();
-                sql.commit().await.unwrap();
-            } else {
-                let outcome = action.run(&acme, &format!("{durable}-{round}"), Refund { order: order.into() }).await;
-                assert!(!outcome.unwrap().replayed);
+        let gateway = Host::timed("refunds", SPEED_TOML, &url).env("WRITER_URL", &url).serve();
+        let mut http = gateway.client("acme");
+
+        let times: [_; 4] = medians(2_000, async |way, round| {
+            let (order, key) = (orders[round * 4 + way], format!("{durable}-{way}-{round}"));
+            let call = || json!({"order_id": order, "amount_cents": 1, "reason": "late", "idempotency_key": key});
+            match way {
+                0 => assert!(!action.run(&acme, &key, Refund { order: order.into() }).await.unwrap().replayed),
+                1 => assert!(!http.tool("record_refund", call()).unwrap().contains("replay")),
+                2 => assert_eq!(http.json("POST", "/v1/tools/record_refund", call()).1["replayed"], false),
+                _ => {
+                    let sql = client.transaction().await.unwrap();
+                    assert!(sql.query_one(&lock, &[&order, &"acme"]).await.unwrap().get::<_, i64>(0) > 0);
+                    sql.query_one(&insert, &[&order]).await.unwrap();
+                    sql.execute(&update, &[&order]).await.unwrap();
+                    sql.commit().await.unwrap();
+                }
             }
         })
         .await;
-        report(&format!("action / by hand, synchronous_commit = {durable}"), as_action, by_hand);
+        for (way, time) in ["library", "MCP", "REST"].iter().zip(times) {
+            report(&format!("synchronous_commit = {durable}: {way} / by hand"), time, times[3]);
+        }
     }
 }

@@ -1,13 +1,18 @@
-//! A whole call through the library on each engine, as a ratio to its bare driver. Every call has new literals.
+//! A whole call on each engine, in each way, as a ratio to its bare driver. Every call has new literals.
 #![allow(clippy::unwrap_used, reason = "a benchmark that fails has nothing to report")]
 
-use n0_benches::shop::Workload;
+mod ways;
+
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Row};
+use n0_benches::shop::{SPEED_TOML, Workload};
 use n0_benches::{medians, report};
 use n0_core::Principal;
-use n0_pool::mysql::mysql_async::prelude::Queryable;
-use n0_pool::mysql::mysql_async::{Conn, Row};
-use n0_pool::{Backend, Budget, Database};
-use n0_validate::{Policy, Rule};
+
+use crate::ways::{Way, Ways};
+
+const FILTERED: &str = r#"["products", "events", "orders", "order_items"], shared = ["products", "events"],
+    rules = { orders.rows = "tenant_id = :tenant", order_items.rows = "tenant_id = :tenant" }"#;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -34,28 +39,26 @@ async fn main() {
 }
 
 async fn compare(engine: &str, url: &str, mut bare: impl AsyncFnMut(&str)) {
-    let backend = Backend::connect(url, Budget::new(8)).await.unwrap();
-    let (shared, own) = (["products", "events"], || Rule::new().rows("tenant_id = :tenant"));
-    let open = Policy::new().tables(shared).tables(["orders", "order_items"]);
-    let filtered = Policy::new().tables(shared).shared(shared).table("orders", own()).table("order_items", own());
-    let database = async |policy| Database::builder(backend.clone(), policy).open().await.unwrap();
-    let (databases, acme) = ([database(open).await, database(filtered).await], Principal::new("acme", "bench"));
+    let (mut ways, acme) = (Ways::open(SPEED_TOML, url).await, Principal::new("acme", "bench"));
+    let filtered = ways::library(&SPEED_TOML.replace(r#"["*.*"]"#, FILTERED), url).await;
     for workload in Workload::ALL {
         let call = async |way: usize, round: usize| {
             // Odd turns ask for acme's orders. For events, this undoes the workload's stride, since a shop may have few.
-            let turn = round * 3 + way;
+            let turn = round * 5 + way;
             let (sql, _) = workload.query(if matches!(workload, Workload::Rows) {
                 turn * 220_291 % 499_800
             } else {
                 2 * turn + 1
             });
-            match databases.get(way) {
-                Some(database) => assert!(database.query(&acme, sql).await.unwrap().row_count() > 0),
-                None => bare(&sql).await,
+            match way {
+                0..3 => assert_eq!(ways.query(Way::ALL[way], &sql).await, 1),
+                3 => assert!(filtered.query(&acme, sql).await.unwrap().row_count() > 0),
+                _ => bare(&sql).await,
             }
         };
-        let [open, filtered, bare] = medians(1_000, call).await;
-        report(&format!("{engine}, {}", workload.name()), open, bare);
-        report(&format!("{engine}, {}, with row filters", workload.name()), filtered, bare);
+        let times: [_; 5] = medians(500, call).await;
+        for (name, time) in Way::ALL.map(Way::name).iter().chain(&["library with row filters"]).zip(times) {
+            report(&format!("{engine}, {}: {name}", workload.name()), time, times[4]);
+        }
     }
 }

@@ -9,7 +9,7 @@ const WAYS: [&str; 4] = ["memory", "one NATS server", "three NATS servers", "fro
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let (url, single, cluster) = (n0_testkit::postgres().shop(), Nats::start(), Nats::cluster());
-    let in_memory = Host::timed(SPEED_TOML, &url).serve();
+    let in_memory = Host::timed("gateway", SPEED_TOML, &url).serve();
     let on_nats = |nats_url: &str, role: &str, prefix: &str| {
         let settings = SPEED_TOML.replace("url_env", "engine = 'postgres', url_env");
         let jobs = format!("jobs = {{ nats_url_env = 'NATS_URL', role = '{role}', nats.prefix = '{prefix}' }}");

@@ -40,7 +40,7 @@ fn main() {
     let time = Duration::from_secs(std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(20));
     let postgres = Postgres::start();
     let url = postgres.database(&format!("{SHOP_SQL}; create view slow as select pg_sleep(9)::text"));
-    let gateway = Host::timed(SHOP_TOML.replace(r#""events","#, r#""events", "slow","#), &url).serve();
+    let gateway = Host::timed("gateway", SHOP_TOML.replace(r#""events","#, r#""events", "slow","#), &url).serve();
     let count =
         |condition: &str| postgres.psql(&url, &format!("select count(*) {BACKENDS} {condition}")).parse().unwrap();
 

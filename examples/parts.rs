@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use deadpool_postgres::{Config, Pool, Runtime};
-use n0_core::{Answer, Cell, Dialect, Field, Limits, Pager, Principal};
+use n0_core::{Answer, Dialect, Limits, Principal};
 use n0_pool::Budget;
 use n0_pool::postgres::tokio_postgres::{NoTls, SimpleQueryMessage};
 use n0_pool::postgres::{CostGuard, introspect};
@@ -48,15 +48,13 @@ async fn answer(pool: &Pool, budget: &Budget, validator: &Validator, caller: &Pr
     let messages = transaction.simple_query(checked.fetch_sql()).await?;
     transaction.rollback().await?;
 
-    // The formatter takes any rows of text.
-    let columns = checked.columns().iter().map(|name| Field { name: name.clone(), type_name: None });
-    let mut pager = Pager::new(columns, &limits, checked.cell_chars(), checked.max_rows())?;
+    // The formatter holds the rows to the limits.
+    let mut pager = checked.pager(&limits, Vec::new())?;
     for message in &messages {
-        if let SimpleQueryMessage::Row(row) = message {
-            let cells = (0..row.len()).map(|column| row.get(column).map(|text| checked.cell(text)));
-            if !pager.push(cells.map(|cell| cell.map(|(text, full_length)| Cell { text, full_length }))) {
-                break;
-            }
+        if let SimpleQueryMessage::Row(row) = message
+            && !checked.read_row((0..row.len()).map(|column| row.get(column)), &mut pager)
+        {
+            break;
         }
     }
     Ok(pager.finish()?)

@@ -20,5 +20,5 @@ pub async fn medians<const N: usize>(rounds: usize, mut call: impl AsyncFnMut(us
 
 /// Prints a time beside its baseline.
 pub fn report(name: &str, time: Duration, baseline: Duration) {
-    println!("{name:<44} {time:>9.2?} / {baseline:>9.2?} = {:.2}", time.div_duration_f64(baseline));
+    println!("{name:<52} {time:>9.2?} / {baseline:>9.2?} = {:.2}", time.div_duration_f64(baseline));
 }

@@ -34,7 +34,7 @@ type Rates = [[f64; 2]; 4];
 
 fn main() {
     let postgres = Postgres::start();
-    let n0 = Host::timed(SPEED_TOML, &postgres.shop()).serve();
+    let n0 = Host::timed("gateway", SPEED_TOML, &postgres.shop()).serve();
     let (toolbox, toolbox_port, _dir) = toolbox(&postgres);
     let token = n0.host.token("acme");
     let servers = [

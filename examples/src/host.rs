@@ -6,7 +6,7 @@ use std::mem::take;
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 use n0_core::ConfigError;
-use n0_core::gateway::{Builder, Connection, Gateway, Tool, Workspace};
+use n0_core::gateway::{Connection, Gateway, GatewayBuilder, Tool, Workspace};
 use n0_pool::Database;
 
 use crate::{Role, Settings, observe};
@@ -14,7 +14,7 @@ use crate::{Role, Settings, observe};
 /// A gateway in the making, with its databases open.
 pub struct Host {
     pub(crate) databases: BTreeMap<String, Database>,
-    builder: Builder,
+    builder: GatewayBuilder,
     workspaces: Vec<Workspace>,
 }
 
@@ -25,7 +25,7 @@ impl Host {
     }
 
     /// Opens the databases side by side, so that one that does not answer holds up no other. A front end opens none.
-    pub(crate) async fn open_on(builder: Builder, settings: &Settings) -> Result<Self> {
+    pub(crate) async fn open_on(builder: GatewayBuilder, settings: &Settings) -> Result<Self> {
         let mut builder = observe::audit(builder, settings)?;
         if settings.jobs.role == Role::Front && !settings.collections.is_empty() {
             bail!("`collections`: a front end cannot search; take them out, or make `jobs.role` `both`");
@@ -74,6 +74,6 @@ impl Host {
 
     /// The gateway.
     pub fn build(self) -> Result<Gateway, ConfigError> {
-        self.workspaces.into_iter().fold(self.builder, Builder::workspace).build()
+        self.workspaces.into_iter().fold(self.builder, GatewayBuilder::workspace).build()
     }
 }

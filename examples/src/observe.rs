@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use axum::Router;
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusBuilder;
-use n0_core::gateway::{Builder, JsonLines};
+use n0_core::gateway::{GatewayBuilder, JsonLines};
 use n0_mcp::HttpSettings;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -45,7 +45,7 @@ pub(crate) async fn serve_metrics(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn audit(builder: Builder, settings: &Settings) -> Result<Builder> {
+pub(crate) fn audit(builder: GatewayBuilder, settings: &Settings) -> Result<GatewayBuilder> {
     let builder = builder.audit_params(settings.audit.params);
     Ok(match settings.audit.file.as_deref() {
         None => builder,

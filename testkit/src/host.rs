@@ -11,23 +11,26 @@ pub struct Host {
 }
 
 impl Host {
+    /// What signs its tokens.
+    pub const SECRET: &str = "a secret for tests, of 32 bytes or more";
+
     /// Its environment holds `DATABASE_URL`, and a secret in `N0_JWT_SECRET`.
     pub fn new(name: &str, settings: impl AsRef<[u8]>, database_url: &str) -> Self {
         let dir = Scratch::new();
         dir.write("n0.toml", settings);
         let host = Self { program: example(name), dir, variables: Vec::new() };
-        host.env("DATABASE_URL", database_url).env("N0_JWT_SECRET", "a secret for tests, of 32 bytes or more")
+        host.env("DATABASE_URL", database_url).env("N0_JWT_SECRET", Self::SECRET)
     }
 
-    /// The `gateway`, for a benchmark. Under `cargo bench`, which does not build examples, it is built first.
-    pub fn timed(settings: impl AsRef<[u8]>, database_url: &str) -> Self {
+    /// The same, for a benchmark. Under `cargo bench`, which does not build examples, it is built first.
+    pub fn timed(name: &str, settings: impl AsRef<[u8]>, database_url: &str) -> Self {
         if let Some(cargo) = std::env::var_os("CARGO") {
             let mut cargo = Command::new(cargo);
-            cargo.args(["build", "--release", "--example", "gateway"]);
+            cargo.args(["build", "--release", "--example", name]);
             let built = cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).status();
-            assert!(built.or_fail("run cargo").success(), "cannot build the gateway");
+            assert!(built.or_fail("run cargo").success(), "cannot build {name}");
         }
-        Self::new("gateway", settings, database_url)
+        Self::new(name, settings, database_url)
     }
 
     /// Sets an environment variable.

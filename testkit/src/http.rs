@@ -10,6 +10,7 @@ use crate::OrFail;
 pub struct Client {
     stream: BufReader<TcpStream>,
     headers: String,
+    login: String,
     body: Vec<u8>,
 }
 
@@ -21,18 +22,25 @@ impl Client {
             .set_nodelay(true)
             .and(stream.set_read_timeout(Some(Duration::from_secs(120))))
             .or_fail("set up a socket");
-        let login = if token.is_empty() { String::new() } else { format!("authorization: Bearer {token}\r\n") };
         let headers = format!(
-            "host: 127.0.0.1:{port}\r\n{login}content-type: application/json\r\n\
+            "host: 127.0.0.1:{port}\r\ncontent-type: application/json\r\n\
              accept: application/json, text/event-stream\r\nmcp-protocol-version: 2025-11-25\r\n"
         );
-        Self { stream: BufReader::with_capacity(64 << 10, stream), headers, body: Vec::new() }
+        let stream = BufReader::with_capacity(64 << 10, stream);
+        let mut client = Self { stream, headers, login: String::new(), body: Vec::new() };
+        client.log_in(token);
+        client
+    }
+
+    /// Sends another token from now on.
+    pub fn log_in(&mut self, token: &str) {
+        self.login = if token.is_empty() { String::new() } else { format!("authorization: Bearer {token}\r\n") };
     }
 
     /// Sends a request, and does not wait for its reply.
     pub fn send(&mut self, method: &str, path: &str, body: &str) {
-        let request =
-            format!("{method} {path} HTTP/1.1\r\n{}content-length: {}\r\n\r\n{body}", self.headers, body.len());
+        let (Self { headers, login, .. }, length) = (&*self, body.len());
+        let request = format!("{method} {path} HTTP/1.1\r\n{headers}{login}content-length: {length}\r\n\r\n{body}");
         self.stream.get_mut().write_all(request.as_bytes()).or_fail("send a request");
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// The SQL that a database speaks. This is the one place where names and strings are quoted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Dialect {
     /// PostgreSQL.
     Postgres,

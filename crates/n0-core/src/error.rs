@@ -1,4 +1,6 @@
 use std::borrow::Cow;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -14,6 +16,16 @@ impl ConfigError {
     /// `key` is the setting at fault, such as `rules.orders.hide`; `problem` says what to change.
     pub fn new(key: impl Into<String>, problem: impl Into<String>) -> Self {
         Self { key: key.into(), problem: problem.into() }
+    }
+
+    /// Refuses the first of these settings whose value is outside its range.
+    pub fn check_ranges<'a, T: PartialOrd + Display>(
+        settings: impl IntoIterator<Item = (&'a str, T, RangeInclusive<T>)>,
+    ) -> Result<(), Self> {
+        let Some((key, value, range)) = settings.into_iter().find(|(_, value, range)| !range.contains(value)) else {
+            return Ok(());
+        };
+        Err(Self::new(key, format!("must be from {} to {}, not {value}", range.start(), range.end())))
     }
 
     /// Puts the key under `parent`, as `parent.key`.

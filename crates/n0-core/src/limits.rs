@@ -68,12 +68,8 @@ impl Limits {
             ("sql_bytes", self.sql_bytes as u64, 1),
             ("param_bytes", self.param_bytes as u64, 0),
         ];
-        for (key, value, least) in floors {
-            if !(least..=MOST).contains(&value) {
-                let problem = format!("must be from {least} to {MOST}, not {value}");
-                return Err(ConfigError::new(format!("limits.{key}"), problem));
-            }
-        }
+        let ranges = floors.map(|(key, value, least)| (key, value, least..=MOST));
+        ConfigError::check_ranges(ranges).map_err(|error| error.within("limits"))?;
         match self.max_cost {
             Some(cost) if !(cost > 0.0 && cost.is_finite()) => {
                 Err(ConfigError::new("limits.max_cost", format!("must be a number above 0, not {cost}")))

@@ -26,6 +26,19 @@ impl Query {
         self.params.push(value.into());
         self
     }
+
+    /// About how much memory its text and parameters take.
+    pub fn bytes(&self) -> usize {
+        fn weigh(params: &[Param]) -> usize {
+            let own = |param: &Param| match param {
+                Param::Null | Param::Bool(_) => 0,
+                Param::Number(text) | Param::Text(text) => text.len(),
+                Param::Array(items) => weigh(items),
+            };
+            size_of_val(params) + params.iter().map(own).sum::<usize>()
+        }
+        self.sql.len() + weigh(&self.params)
+    }
 }
 
 impl<S: Into<String>> From<S> for Query {

@@ -64,17 +64,11 @@ impl HttpSettings {
             let problem = format!("`{origin}` is not an origin; write it as `https://app.example.com`");
             return Err(ConfigError::new("allowed_origins", problem));
         }
-        let numbers = [
-            ("body_bytes", self.body_bytes as u64, 1_024),
-            ("client_timeout_ms", self.client_timeout_ms, 1),
-            ("max_connections", self.max_connections as u64, 1),
-        ];
-        match numbers.into_iter().find(|(_, value, least)| !(*least..=1 << 28).contains(value)) {
-            Some((key, value, least)) => {
-                Err(ConfigError::new(key, format!("must be from {least} to {}, not {value}", 1 << 28)))
-            }
-            None => Ok(()),
-        }
+        ConfigError::check_ranges([
+            ("body_bytes", self.body_bytes as u64, 1_024..=1 << 28),
+            ("client_timeout_ms", self.client_timeout_ms, 1..=1 << 28),
+            ("max_connections", self.max_connections as u64, 1..=1 << 28),
+        ])
     }
 
     /// Whether `allowed_origins` holds this `Origin` header, for a host's CORS layer.

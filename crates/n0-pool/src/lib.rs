@@ -35,7 +35,7 @@ mod clickhouse;
 mod database;
 mod engine;
 #[cfg(feature = "mysql")]
-pub mod mysql;
+mod mysql;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 #[cfg(feature = "tls")]

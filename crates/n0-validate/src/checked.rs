@@ -1,27 +1,25 @@
-use n0_core::{Name, Param};
+use n0_core::{Cell, Field, Limits, Name, Pager, Param, Rejection};
 
-use crate::Keyed;
-use crate::print::fetch;
+use crate::Costing;
+use crate::layout::{Layout, Sent};
 
 /// A query that has passed every check, printed from its resolved tree. Only a [`Validator`](crate::Validator) makes
 /// one, and it is good only for the principal that it was made for.
+///
+/// On a connection of its own, a host makes the [`settings`](Self::settings), runs [`fetch_sql`](Self::fetch_sql) with
+/// the [`params`](Self::params), and gives each row to [`read_row`](Self::read_row).
 #[derive(Clone)]
 pub struct CheckedQuery {
     pub(crate) sql: String,
     pub(crate) fetch_sql: String,
+    pub(crate) layout: Layout,
     pub(crate) columns: Vec<String>,
     pub(crate) tables: Vec<Name>,
     pub(crate) params: Vec<Param>,
     pub(crate) param_order: Vec<usize>,
-    pub(crate) cuts: Vec<bool>,
-    pub(crate) subqueries: Vec<String>,
-    pub(crate) generated_rows: f64,
-    pub(crate) sources: usize,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) max_rows: Option<usize>,
-    pub(crate) stops_after: Option<usize>,
-    pub(crate) cell_chars: usize,
-    pub(crate) keyed: Option<Keyed>,
+    pub(crate) costing: Costing,
     /// Whether an error in one of its tables' rules could quote a real value.
     pub(crate) rule_may_quote: bool,
 }
@@ -32,21 +30,24 @@ impl CheckedQuery {
         &self.sql
     }
 
-    /// [`sql`](Self::sql) with its rows limited and its cells cut in the database. Read each cell through
-    /// [`cell`](Self::cell). With no parameters, ask for the text format; with parameters, every column is `text`.
+    /// [`sql`](Self::sql) with its rows limited and its cells cut in the database. Its columns need not be the caller's:
+    /// [`read_row`](Self::read_row) makes them so. On PostgreSQL, ask for the text format if there are no parameters;
+    /// with parameters, every column is `text`.
     pub fn fetch_sql(&self) -> &str {
         &self.fetch_sql
     }
 
-    /// Splits a cell that [`fetch_sql`](Self::fetch_sql) gave into its text and, if it was cut, its full length.
-    pub fn cell<'a>(&self, text: &'a str) -> (&'a str, Option<usize>) {
-        fetch::cell(text, self.cell_chars)
+    /// A pager for the result. `types` are those of the columns, or none if the caller did not ask for them.
+    pub fn pager(&self, limits: &Limits, types: Vec<String>) -> Result<Pager, Rejection> {
+        let mut types = types.into_iter();
+        let fields = self.columns.iter().map(|name| Field { name: name.clone(), type_name: types.next() });
+        Pager::new(fields, limits, self.layout.cell_chars, self.max_rows)
     }
 
-    /// Whether [`fetch_sql`](Self::fetch_sql) cuts this column's cells. If not, they come whole, and are not for
-    /// [`cell`](Self::cell). On PostgreSQL it always does.
-    pub fn cuts(&self, column: usize) -> bool {
-        self.cuts.get(column) == Some(&true)
+    /// Adds a row that [`fetch_sql`](Self::fetch_sql) gave to the [`pager`](Self::pager). `None` is `NULL`. Returns
+    /// `false` once the result is full.
+    pub fn read_row<'a>(&self, row: impl DoubleEndedIterator<Item = Option<&'a str>>, pager: &mut Pager) -> bool {
+        self.layout.push(row, pager)
     }
 
     /// The names that the database gives the result columns.
@@ -57,11 +58,6 @@ impl CheckedQuery {
     /// The tables that the caller's query names.
     pub fn tables(&self) -> &[Name] {
         &self.tables
-    }
-
-    /// The table, if the query reads one table once and nothing else.
-    pub fn only_table(&self) -> Option<&Name> {
-        self.tables.first().filter(|_| self.sources == 1)
     }
 
     /// The values to bind.
@@ -76,19 +72,8 @@ impl CheckedQuery {
     }
 
     /// For ClickHouse, the values of `param_p1`, `param_p2` and so on, in the text form that it reads them from.
-    pub fn bound_values(&self) -> Vec<String> {
+    pub fn clickhouse_params(&self) -> Vec<String> {
         self.params.iter().map(crate::profile::clickhouse::params::text).collect()
-    }
-
-    /// For ClickHouse, the subqueries that `EXPLAIN` of [`sql`](Self::sql) would run or leave out, inner ones first.
-    /// Cost each before it.
-    pub fn subqueries(&self) -> &[String] {
-        &self.subqueries
-    }
-
-    /// For ClickHouse, the most rows that a table function such as `numbers` counts, which a plan does not show.
-    pub fn generated_rows(&self) -> f64 {
-        self.generated_rows
     }
 
     /// What to set, in this order and for the transaction alone, before the query runs. Its names were resolved under
@@ -102,22 +87,23 @@ impl CheckedQuery {
     pub fn max_rows(&self) -> Option<usize> {
         self.max_rows
     }
+}
 
-    /// The caller's `LIMIT` and `OFFSET` together, if each row of the query's joins is a row of its result. Unless its
-    /// plan sorts, the database then stops after so many. For a cost guard whose `EXPLAIN` does not say so.
-    pub fn stops_after(&self) -> Option<usize> {
-        self.stops_after
+/// For `n0-pool`, which depends on this crate's exact version.
+#[doc(hidden)]
+impl CheckedQuery {
+    pub fn costing(&self) -> &Costing {
+        &self.costing
     }
 
-    /// The characters that a cell is cut to.
-    pub fn cell_chars(&self) -> usize {
-        self.cell_chars
+    /// For a reader of MySQL's rows, whose bytes are not text: how long a cell may be, and whether the database cuts it.
+    pub fn cut(&self, column: usize) -> (usize, bool) {
+        (self.layout.cell_chars, self.layout.columns.get(column) == Some(&Sent::Marked))
     }
 
-    /// Its form with the values of its unique keys taken out, if those values cannot change what it costs, short of
-    /// making some part of it provably empty.
-    pub fn keyed(&self) -> Option<&Keyed> {
-        self.keyed.as_ref()
+    /// For the same reader: one cell that is text.
+    pub fn cell<'a>(&self, column: usize, text: &'a str) -> Cell<'a> {
+        self.layout.cell(text, self.cut(column).1)
     }
 }
 

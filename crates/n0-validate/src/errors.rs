@@ -1,6 +1,6 @@
 //! Turns what the database says of a checked query into a message about the caller's own query.
 
-use n0_core::catalog::{Table, TypeKind};
+use n0_core::catalog::Table;
 use n0_core::{Code, Rejection};
 
 use crate::world::spell;
@@ -19,53 +19,6 @@ impl Validator {
     /// error's detail or context: they may quote the SQL that ran. `code` is PostgreSQL's SQLSTATE, or another engine's error number.
     pub fn database_error(&self, query: &CheckedQuery, code: &str, message: &str, hint: Option<&str>) -> Rejection {
         Rejection::new(Code::DatabaseError, (self.profile.output.error)(self, &Report { query, code, message, hint }))
-    }
-
-    pub(crate) fn postgres_error(&self, report: &Report<'_>) -> String {
-        let Report { query, code: sqlstate, message, hint } = *report;
-        let own = |text: &str| text.to_owned();
-        // These would name an object that only a rule reads.
-        match sqlstate {
-            "42501" => return own("The database denies access to something that this query needs. Try other tables."),
-            "42703" | "42809" | "42601"
-                if ["record type", "record data type", "returning \"record\""]
-                    .iter()
-                    .any(|words| message.contains(words)) =>
-            {
-                return own(
-                    "The fields of this row are not known here. Select the columns that you need in place of whole rows, or give a function's as in f(…) AS t(a int).",
-                );
-            }
-            "42P01" | "42703" if !message.contains("FROM-clause") => {
-                return own("The database has no such table, column or field now. Call `get_schema`, and try again.");
-            }
-            _ if query.rule_may_quote && !sqlstate.starts_with(['4', '5', '0']) => {
-                return own(&format!(
-                    "The query failed on a value (SQLSTATE {sqlstate}). Check its casts, arithmetic and function arguments."
-                ));
-            }
-            _ => {}
-        }
-        // Other errors quote data, which is not to be altered.
-        let message = if sqlstate.starts_with("42") { as_typed(message) } else { message.into() };
-        let advice = match sqlstate {
-            "22P02" => self.enum_labels(&message),
-            "22012" => Some("Divide by nullif(x, 0).".into()),
-            "42803" if message.contains("must appear") => {
-                Some("Add it to GROUP BY, or wrap it in an aggregate such as min().".into())
-            }
-            "42883" if message.contains("round(double precision,") => {
-                Some("Cast it first: round(x::numeric, 2).".into())
-            }
-            "21000" => Some("Use IN, or add LIMIT 1 or an aggregate to the subquery.".into()),
-            _ => None,
-        };
-        let advice = advice.or(hint.filter(|_| sqlstate.starts_with(['2', '4', '0'])).map(as_typed));
-        own(&format!(
-            "{}. {}",
-            message.trim_end_matches('.'),
-            advice.as_deref().unwrap_or("Change the query, and try again.")
-        ))
     }
 
     /// The rejection for a plan over the cost limit. `scanned` names the tables that the plan reads in full.
@@ -101,17 +54,6 @@ impl Validator {
             "The estimated cost is {cost:.0}, and the limit is {limit:.0}.{scans} Filter on an indexed column, give every join an equality, or add a LIMIT."
         );
         Rejection::new(Code::TooCostly, message)
-    }
-
-    fn enum_labels(&self, message: &str) -> Option<String> {
-        let (name, _) = message.strip_prefix("invalid input value for enum ")?.split_once(": \"")?;
-        let (dialect, catalog) = (self.profile.dialect, self.catalog());
-        let is_named = |known: &&n0_core::catalog::Type| {
-            spell(dialect, catalog, &known.name) == name || dialect.quote(&known.name.name) == name
-        };
-        let TypeKind::Enum(labels) = &catalog.types.iter().find(is_named)?.kind else { return None };
-        let labels: Vec<_> = labels.iter().take(50).map(|label| format!("'{}'", label.replace('\'', "''"))).collect();
-        Some(format!("The valid values are {}.", labels.join(", ")))
     }
 }
 

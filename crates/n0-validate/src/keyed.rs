@@ -10,21 +10,10 @@ use n0_core::Param;
 
 use crate::resolve::Facts;
 use crate::syntax::{Literal, Shape};
-use crate::tree::{Body, Content, Expr, Factor, Kind, Piece, Query, SourceId};
+use crate::tree::{Body, Expr, Kind, Piece, Query, SourceId};
 use crate::ty::Class;
 use crate::walk::look;
 use crate::world::Relation;
-
-/// A query with its keys' values taken out. See [`CheckedQuery::keyed`](crate::CheckedQuery::keyed).
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Keyed {
-    /// [`fetch_sql`](crate::CheckedQuery::fetch_sql), with a placeholder for each value.
-    pub sql: String,
-    /// The values. A number is a `bigint`, and a text takes the type of its column. There are none if the query has
-    /// parameters of its own.
-    pub values: Vec<Param>,
-}
 
 /// Puts placeholders in place of such constants, and returns their values. `None` if the query is of no such kind.
 ///
@@ -74,17 +63,11 @@ fn value(column: &Expr, constant: &Expr) -> Option<Param> {
 
 /// The table and conditions of a query that only selects stored columns of one table.
 fn plain_read<'a>(query: &'a Query, facts: &'a Facts) -> Option<(&'a Relation, Vec<&'a Expr>)> {
-    let (select, [_]) = (query.select()?, facts.sources.as_slice()) else { return None };
-    let is_plain =
-        matches!(select.from.first()?.first, Factor::Source { content: Content::Table { sample: None, .. }, .. })
-            && !facts.reads_computed
-            && (query.with.is_empty() && query.offset.is_none() && !query.with_ties)
-            && query.limit.iter().all(|limit| matches!(limit.kind, Kind::Literal(Literal::Number(_))))
-            && (select.group.is_empty()
-                && select.having.is_none()
-                && select.distinct.is_none()
-                && select.windows.is_empty())
-            && select.items.iter().all(|(item, _)| matches!(item.kind, Kind::Column(..)));
+    let (select, [_]) = (query.bare_select()?, facts.sources.as_slice()) else { return None };
+    let is_plain = select.from.first()?.first.is_table()
+        && !facts.reads_computed
+        && query.limit.iter().all(|limit| matches!(limit.kind, Kind::Literal(Literal::Number(_))))
+        && select.items.iter().all(|(item, _)| matches!(item.kind, Kind::Column(..)));
     Some((table(0, facts).filter(|_| is_plain)?, select.filter.iter().flat_map(Expr::conjuncts).collect()))
 }
 

@@ -23,9 +23,12 @@
 //!
 //! A query is parsed, resolved, secured and printed; [`Validator::check_query`] shows the four steps.
 
+mod bounds;
 mod checked;
+mod costing;
 mod errors;
 mod keyed;
+mod layout;
 mod native;
 mod parse;
 mod policy;
@@ -42,7 +45,8 @@ mod walk;
 mod world;
 
 pub use checked::CheckedQuery;
-pub use keyed::Keyed;
+#[doc(hidden)]
+pub use costing::{Costing, Keyed};
 pub use n0_core::{Catalog, Code, ConfigError, Dialect, Limits, Principal, Query, Rejection, catalog};
 pub use policy::{Native, Policy, Rule};
 pub use validator::Validator;

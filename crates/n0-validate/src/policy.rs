@@ -73,7 +73,8 @@ impl Policy {
         self
     }
 
-    /// What was given to [`native`](Self::native).
+    /// For `n0-pool`: what was given to [`native`](Self::native).
+    #[doc(hidden)]
     pub fn native_security(&self) -> Option<&Native> {
         self.native.as_ref()
     }
@@ -153,7 +154,8 @@ impl Native {
         self
     }
 
-    /// Whether some caller's queries may run as `role`, on a connection that logged in as `login`.
+    /// For `n0-pool`: whether some caller's queries may run as `role`, on a connection that logged in as `login`.
+    #[doc(hidden)]
     pub fn may_run_as(&self, role: &str, login: &str) -> bool {
         match self.role.as_deref().map(|template| (template, template.split_once(':'))) {
             None => role == login,

@@ -273,9 +273,36 @@ impl Join {
     }
 }
 
+impl Factor {
+    /// Whether it is all of a table.
+    pub(crate) fn is_table(&self) -> bool {
+        matches!(self, Self::Source { content: Content::Table { sample: None, .. }, .. })
+    }
+}
+
 impl Query {
     /// Its select, unless it is a set operation or `VALUES`.
     pub(crate) fn select(&self) -> Option<&Select> {
         if let Body::Select(select) = &self.body { Some(select) } else { None }
+    }
+
+    /// Its select, if it has no clause but `FROM`, `WHERE`, `ORDER BY` and `LIMIT`.
+    pub(crate) fn bare_select(&self) -> Option<&Select> {
+        let Self { recursive: _, with, body: _, order: _, limit: _, with_ties, offset, fields: _ } = self;
+        let select = self.select().filter(|_| with.is_empty() && offset.is_none() && !with_ties)?;
+        let Select { level: _, distinct, items: _, from: _, filter: _, group, having, windows, qualify, limit_by } =
+            select;
+        let gathers = distinct.is_some() || !group.is_empty() || !windows.is_empty();
+        (!gathers && having.is_none() && qualify.is_none() && limit_by.is_none()).then_some(select)
+    }
+
+    /// Its select, if it has no clause but `FROM`, `WHERE` and `LIMIT 1`.
+    pub(crate) fn plain_select(&self) -> Option<&Select> {
+        self.bare_select().filter(|_| self.order.is_empty() && (self.limit.is_none() || self.has_limit_one()))
+    }
+
+    pub(crate) fn has_limit_one(&self) -> bool {
+        let is_one = |limit: &Expr| matches!(&limit.kind, Kind::Literal(Literal::Number(count)) if count == "1");
+        !self.with_ties && self.limit.as_ref().is_some_and(is_one)
     }
 }

@@ -1,5 +1,7 @@
 //! Visits the resolved tree. The same walk serves shared and exclusive references.
 
+use std::collections::HashSet;
+
 use crate::tree::{Body, Content, Expr, Factor, Joined, Kind, Piece, Query, Select, SourceId};
 
 macro_rules! walker {
@@ -17,7 +19,7 @@ macro_rules! walker {
                     true
                 }
 
-                fn source(&mut self, _: SourceId) {}
+                fn source(&mut self, _: SourceId, _: &$($mutable)? Content) {}
             }
 
             pub(crate) fn expr(visitor: &mut impl Visitor, node: &$($mutable)? Expr) {
@@ -86,7 +88,7 @@ macro_rules! walker {
                 match node {
                     Factor::Nested(inner) => joined(visitor, inner),
                     Factor::Source { id, content, renamed: _ } => {
-                        visitor.source(*id);
+                        visitor.source(*id, content);
                         match content {
                             Content::Table { only: _, sample: Some(inner) } | Content::Function { call: inner, .. } => expr(visitor, inner),
                             Content::Derived { query: inner, lateral: _ } => query(visitor, inner),
@@ -125,6 +127,12 @@ impl Reads {
         reads.columns.dedup();
         reads
     }
+
+    /// Whether it reads a column of a source that is not one of its own subqueries'.
+    pub(crate) fn is_correlated(&self) -> bool {
+        let inner: HashSet<_> = self.inner.iter().collect();
+        !self.columns.iter().all(|id| inner.contains(id))
+    }
 }
 
 impl look::Visitor for Reads {
@@ -141,7 +149,7 @@ impl look::Visitor for Reads {
         true
     }
 
-    fn source(&mut self, source: SourceId) {
+    fn source(&mut self, source: SourceId, _: &Content) {
         self.inner.push(source);
     }
 }

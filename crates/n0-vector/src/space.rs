@@ -13,6 +13,7 @@ pub(crate) const MAX_DIMENSIONS: usize = 4_000;
 /// How near two vectors are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Metric {
     /// By their angle. A semantic hit's score is the cosine.
     #[default]

@@ -48,23 +48,15 @@ impl Default for Tuning {
 
 impl Tuning {
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
-        within("max_k", self.max_k, 1, 1_000)?;
-        within("candidates", self.candidates, 1, 1_000)?;
-        within("feedback", self.feedback, 0, 20)?;
-        within("ef_search", self.ef_search, 1, 1_000)?;
-        within("exact_rows", self.exact_rows, 0, 1_000_000_000)?;
-        within("scan_rows", self.scan_rows, 1, 1_000_000)?;
-        within("semantic_weight", self.semantic_weight, 0.001, 1_000.0)?;
-        within("keyword_weight", self.keyword_weight, 0.001, 1_000.0)
+        ConfigError::check_ranges([
+            ("max_k", self.max_k, 1..=1_000),
+            ("candidates", self.candidates, 1..=1_000),
+            ("feedback", self.feedback, 0..=20),
+            ("ef_search", self.ef_search, 1..=1_000),
+            ("exact_rows", self.exact_rows, 0..=1_000_000_000),
+            ("scan_rows", self.scan_rows, 1..=1_000_000),
+        ])?;
+        let weights = [("semantic_weight", self.semantic_weight), ("keyword_weight", self.keyword_weight)];
+        ConfigError::check_ranges(weights.map(|(key, weight)| (key, weight, 0.001..=1_000.0)))
     }
-}
-
-pub(crate) fn within<T>(key: &str, value: T, least: T, most: T) -> Result<(), ConfigError>
-where
-    T: PartialOrd + std::fmt::Display,
-{
-    if least <= value && value <= most {
-        return Ok(());
-    }
-    Err(ConfigError::new(key, format!("must be from {least} to {most}, not {value}")))
 }

@@ -52,7 +52,9 @@ impl Collection {
             return Err(missing("workspaces", "workspaces", name).into());
         }
         let postgres = database.backend().postgres();
-        let postgres = postgres.ok_or_else(|| ConfigError::new("connection", "must be PostgreSQL"))?;
+        let postgres = postgres.ok_or_else(|| {
+            ConfigError::new("connection", format!("search needs PostgreSQL, and this is {}", database.dialect()))
+        })?;
         let builder = n0_vector::Collection::builder(self.embedder(settings).await?);
         let builder = builder.tuning(self.tuning.clone()).limits(database.limits().clone());
         let collection = match (&self.store, &self.table) {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use n0_core::ConfigError;
-use n0_core::gateway::{Builder, JobSettings, MemoryJobs};
+use n0_core::gateway::{GatewayBuilder, JobSettings, MemoryJobs};
 use n0_core::nats::{NatsJobs, NatsSettings};
 use serde::Deserialize;
 
@@ -32,7 +32,7 @@ pub(crate) enum Role {
 
 impl Jobs {
     /// Gives a gateway its store. On NATS, it takes other processes' jobs as soon as it is built.
-    pub(crate) async fn open(&self, builder: Builder, settings: &Settings) -> Result<Builder> {
+    pub(crate) async fn open(&self, builder: GatewayBuilder, settings: &Settings) -> Result<GatewayBuilder> {
         match self.nats(settings)? {
             Some((url, nats)) => Ok(builder.jobs(NatsJobs::connect(&url, nats, self.limits.clone()).await?)),
             None => Ok(builder.jobs(MemoryJobs::new(self.limits.clone())?)),

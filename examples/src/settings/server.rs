@@ -24,7 +24,7 @@ impl Default for Server {
 impl Server {
     pub(crate) fn runtime(&self) -> std::io::Result<Runtime> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        match self.threads.map_or((cores / 2).clamp(1, 4), |threads| threads.get().into()) {
+        match self.threads.map_or((cores / 2).clamp(2, 4).min(cores), |threads| threads.get().into()) {
             1 => Builder::new_current_thread().enable_all().build(),
             threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
         }

@@ -64,6 +64,24 @@ fn a_wrong_setting_stops_start_up_and_is_named() {
 }
 
 #[test]
+fn search_and_actions_on_another_engine_are_refused() {
+    let settings = r#"
+        auth = { hs256_secret_env = "N0_JWT_SECRET", issuer = "https://auth.example.com", audience = "n0" }
+        workspaces.main = { tenants = ["*"], connections = ["main"] }
+        connections.main = { url_env = "DATABASE_URL", tables = ["t"] }
+    "#;
+    let collection = r#"collections.docs = { connection = "main", workspaces = ["main"], table.name = "t" }"#;
+    for (engine, url) in [
+        ("MySQL", n0_testkit::mariadb().database("create table t (a int)")),
+        ("ClickHouse", n0_testkit::clickhouse().database("create table t (a Int8) engine = Memory")),
+    ] {
+        let words = format!("`collections.docs.connection`: search needs PostgreSQL, and this is {engine}");
+        assert_never_starts(Host::new("gateway", format!("{settings}{collection}"), &url), &words);
+        assert_never_starts(Host::new("refunds", settings, &url).env("WRITER_URL", &url), "search and write actions");
+    }
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_the_same() {
     let saved = format!("\u{feff}{}", SHOP_TOML.replace('\n', "\r\n"));
     let gateway = Host::new("gateway", saved, &format!("{}\r\n", postgres().shop())).serve();

@@ -47,10 +47,10 @@ pub struct AuditEvent<'a> {
     /// The SQL as the caller sent it, up to 64 KiB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sql: Option<&'a str>,
-    /// The query's parameters, only with [`audit_params`](super::Builder::audit_params).
+    /// The query's parameters, only with [`audit_params`](super::GatewayBuilder::audit_params).
     #[serde(skip_serializing_if = "<[_]>::is_empty", serialize_with = "param_texts")]
     pub params: &'a [Param],
-    /// The JSON arguments of a host's tool, only with [`audit_params`](super::Builder::audit_params).
+    /// The JSON arguments of a host's tool, only with [`audit_params`](super::GatewayBuilder::audit_params).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<&'a str>,
     /// The tables that it uses, once it has passed its checks.

@@ -14,7 +14,7 @@ use crate::{ConfigError, nearest};
 /// Made by [`Gateway::builder`].
 #[derive(Default)]
 #[must_use]
-pub struct Builder {
+pub struct GatewayBuilder {
     connections: Vec<(String, Connection)>,
     workspaces: Vec<Workspace>,
     tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
@@ -23,7 +23,7 @@ pub struct Builder {
     audit_params: bool,
 }
 
-impl Builder {
+impl GatewayBuilder {
     /// Adds a database. Only the workspaces that name it can use it.
     pub fn connection(mut self, name: impl Into<String>, connection: impl Into<Connection>) -> Self {
         self.connections.push((name.into(), connection.into()));

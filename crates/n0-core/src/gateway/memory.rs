@@ -11,7 +11,7 @@ use super::run::shutting_down;
 use super::shelf::{Shelf, Size};
 use super::store::Seen;
 use super::{Job, JobId, JobSettings, JobState, JobStore, Progress, Run};
-use crate::{Answer, ConfigError, Param, Principal, Rejection, Rows};
+use crate::{Answer, ConfigError, Principal, Rejection, Rows};
 
 /// About what the bookkeeping of one job takes, with a message of the longest kind.
 const OVERHEAD_BYTES: usize = 1_000;
@@ -118,7 +118,7 @@ impl JobStore for MemoryJobs {
 
     async fn adopt(&self, mut run: Run) -> Result<(), Rejection> {
         let job = run.job().clone();
-        let bytes = OVERHEAD_BYTES + job.query.sql.len() + params_bytes(&job.query.params);
+        let bytes = OVERHEAD_BYTES + job.query.bytes();
         let (stop, stopped) = oneshot::channel();
         let (mut shelves, _) = self.lock();
         if let Err(full) = shelves.jobs.make_room(&job.owner, bytes) {
@@ -172,13 +172,4 @@ impl Shelves {
 
 fn answer_bytes(answer: &Answer) -> usize {
     OVERHEAD_BYTES + answer.pages().iter().map(Rows::bytes).sum::<usize>()
-}
-
-fn params_bytes(params: &[Param]) -> usize {
-    let bytes = |param: &Param| match param {
-        Param::Null | Param::Bool(_) => 0,
-        Param::Number(text) | Param::Text(text) => text.len(),
-        Param::Array(items) => params_bytes(items),
-    };
-    size_of_val(params) + params.iter().map(bytes).sum::<usize>()
 }

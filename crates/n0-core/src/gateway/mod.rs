@@ -40,7 +40,7 @@ pub use arguments::Arguments;
 pub use async_trait::async_trait;
 use audit::Call;
 pub use audit::{AuditEvent, AuditSink, JsonLines};
-pub use builder::Builder;
+pub use builder::GatewayBuilder;
 #[cfg(feature = "nats")]
 pub(crate) use builder::check_name;
 use builtin::Request;
@@ -90,8 +90,8 @@ struct Shared {
 
 impl Gateway {
     /// A gateway with no connections and no workspaces yet.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub fn builder() -> GatewayBuilder {
+        GatewayBuilder::default()
     }
 
     /// The tools that this caller may use: the built-in six, then those that their workspaces are granted.

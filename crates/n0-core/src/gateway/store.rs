@@ -100,26 +100,17 @@ impl JobSettings {
         const MONTH_MS: u64 = 31 * 24 * 3_600_000;
         const MOST: u64 = 1 << 48;
         let ranges = [
-            ("max_wait_ms", self.max_wait_ms, 0, MONTH_MS),
-            ("wait_ms", self.wait_ms, 0, self.max_wait_ms),
-            ("queue_ms", self.queue_ms, 0, MONTH_MS),
-            ("keep_ms", self.keep_ms, 100, MONTH_MS),
-            ("total", self.total as u64, 1, MOST),
-            ("per_tenant", self.per_tenant as u64, 1, MOST),
-            ("total_bytes", self.total_bytes as u64, 1 << 16, MOST),
-            ("bytes_per_tenant", self.bytes_per_tenant as u64, 1 << 16, MOST),
+            ("max_wait_ms", self.max_wait_ms, 0..=MONTH_MS),
+            ("wait_ms", self.wait_ms, 0..=self.max_wait_ms),
+            ("queue_ms", self.queue_ms, 0..=MONTH_MS),
+            ("keep_ms", self.keep_ms, 100..=MONTH_MS),
+            ("total", self.total as u64, 1..=MOST),
+            ("per_tenant", self.per_tenant as u64, 1..=MOST),
+            ("total_bytes", self.total_bytes as u64, 1 << 16..=MOST),
+            ("bytes_per_tenant", self.bytes_per_tenant as u64, 1 << 16..=MOST),
         ];
-        ranges
-            .into_iter()
-            .try_for_each(|(key, value, least, most)| in_range(&format!("limits.{key}"), value, least, most))
+        ConfigError::check_ranges(ranges).map_err(|error| error.within("jobs.limits"))
     }
-}
-
-pub(crate) fn in_range(key: &str, value: u64, least: u64, most: u64) -> Result<(), ConfigError> {
-    if (least..=most).contains(&value) {
-        return Ok(());
-    }
-    Err(ConfigError::new(format!("jobs.{key}"), format!("must be from {least} to {most}, not {value}")))
 }
 
 /// How much of a finished job its owner has seen. What sorts first is dropped first.

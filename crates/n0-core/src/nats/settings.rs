@@ -7,7 +7,6 @@ use serde::Deserialize;
 
 use crate::ConfigError;
 use crate::gateway::JobSettings;
-use crate::gateway::store::in_range;
 
 /// How jobs are kept on NATS. Processes that share a prefix should share these settings.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -57,11 +56,14 @@ impl NatsSettings {
     pub(super) fn validate(&self, jobs: &JobSettings) -> Result<(), ConfigError> {
         jobs.validate()?;
         crate::gateway::check_name("jobs.nats.prefix", &self.prefix)?;
-        in_range("nats.replicas", self.replicas.unwrap_or(1) as u64, 1, 5)?;
-        in_range("nats.timeout_ms", self.timeout_ms, 100, 60_000)?;
-        in_range("nats.lease_ms", self.lease_ms, 400, 600_000)?;
-        in_range("nats.attempts", self.attempts.into(), 1, 100)?;
-        in_range("nats.worker_jobs_per_tenant", self.worker_jobs_per_tenant as u64, 1, 10_000)?;
+        let ranges = [
+            ("replicas", self.replicas.unwrap_or(1) as u64, 1..=5),
+            ("timeout_ms", self.timeout_ms, 100..=60_000),
+            ("lease_ms", self.lease_ms, 400..=600_000),
+            ("attempts", self.attempts.into(), 1..=100),
+            ("worker_jobs_per_tenant", self.worker_jobs_per_tenant as u64, 1..=10_000),
+        ];
+        ConfigError::check_ranges(ranges).map_err(|error| error.within("jobs.nats"))?;
         if jobs.keep_ms < self.lease_ms {
             let problem = format!("must be at least `jobs.nats.lease_ms`, which is {}", self.lease_ms);
             return Err(ConfigError::new("jobs.limits.keep_ms", problem));

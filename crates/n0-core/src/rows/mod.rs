@@ -31,11 +31,6 @@ impl Answer {
         &self.pages
     }
 
-    /// Every page, in order.
-    pub fn into_pages(self) -> Vec<Rows> {
-        self.pages
-    }
-
     /// The number of rows on all pages.
     pub fn row_count(&self) -> usize {
         self.pages.iter().map(Rows::len).sum()

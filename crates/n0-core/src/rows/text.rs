@@ -169,7 +169,10 @@ pub(super) fn header_chars(columns: &[Field]) -> usize {
 }
 
 pub(super) fn cell_chars(cell: Option<Cell<'_>>) -> usize {
-    count(|out| write_cell(out, cell))
+    match cell {
+        Some(Cell { text, full_length: None }) if is_plain_ascii(text) => text.len(),
+        _ => count(|out| write_cell(out, cell)),
+    }
 }
 
 // Each of these returns whether it used quotes.
@@ -209,12 +212,21 @@ fn write_cell(out: &mut impl Write, cell: Option<Cell<'_>>) -> Result<bool, fmt:
 }
 
 fn needs_quotes(text: &str) -> bool {
-    let printable = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
-    matches!(text, "" | "NULL")
-        || text.starts_with(|first: char| first == '"' || first.is_whitespace())
-        || text.starts_with("--")
-        || text.ends_with(char::is_whitespace)
-        || (!printable && (text.contains(is_unseen) || text.contains(CUT_MARK)))
+    !is_plain_ascii(text)
+        && (has_odd_ends(text)
+            || text.starts_with(char::is_whitespace)
+            || text.ends_with(char::is_whitespace)
+            || text.contains(is_unseen)
+            || text.contains(CUT_MARK))
+}
+
+/// Most cells are, and this tells so in one pass over their bytes.
+fn is_plain_ascii(text: &str) -> bool {
+    !has_odd_ends(text) && text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'))
+}
+
+fn has_odd_ends(text: &str) -> bool {
+    matches!(text.as_bytes(), [] | b"NULL" | [b'"' | b' ', ..] | [b'-', b'-', ..] | [.., b' '])
 }
 
 fn write_quoted(out: &mut impl Write, text: &str) -> fmt::Result {

@@ -30,7 +30,7 @@ impl Log {
     }
 }
 
-fn audited(log: &Log, shop: &Script) -> Builder {
+fn audited(log: &Log, shop: &Script) -> GatewayBuilder {
     open(shop.clone()).tool(Echo).workspace(Workspace::new("w").tenants(["acme"]).tools(["echo"])).audit(log.sink())
 }
 

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use crate::replica::{Replica, nats};
 use crate::script::*;
 
-fn front() -> Builder {
+fn front() -> GatewayBuilder {
     open(Connection::remote(Dialect::Postgres))
 }
 

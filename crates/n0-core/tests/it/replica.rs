@@ -1,6 +1,6 @@
 //! Gateways on NATS that can be killed.
 
-use n0_core::gateway::{Builder, Gateway, JobSettings};
+use n0_core::gateway::{Gateway, GatewayBuilder, JobSettings};
 use n0_core::nats::{NatsJobs, NatsSettings};
 use tokio::runtime::Runtime;
 
@@ -19,11 +19,11 @@ pub(crate) struct Replica {
 }
 
 impl Replica {
-    pub(crate) async fn start(url: &str, builder: Builder) -> Self {
+    pub(crate) async fn start(url: &str, builder: GatewayBuilder) -> Self {
         Self::with(url, builder, nats(|_| ()), crate::script::settings(|_| ())).await
     }
 
-    pub(crate) async fn with(url: &str, builder: Builder, nats: NatsSettings, jobs: JobSettings) -> Self {
+    pub(crate) async fn with(url: &str, builder: GatewayBuilder, nats: NatsSettings, jobs: JobSettings) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let url = url.to_owned();
         let store = runtime.spawn(async move { NatsJobs::connect(&url, nats, jobs).await }).await.unwrap().unwrap();

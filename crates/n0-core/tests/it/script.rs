@@ -103,7 +103,7 @@ pub(crate) fn globex() -> Principal {
 }
 
 /// One connection, `shop`, for every tenant.
-pub(crate) fn open(shop: impl Into<Connection>) -> Builder {
+pub(crate) fn open(shop: impl Into<Connection>) -> GatewayBuilder {
     Gateway::builder().connection("shop", shop).workspace(Workspace::new("main").tenants(["*"]).connections(["shop"]))
 }
 

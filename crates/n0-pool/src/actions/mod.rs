@@ -175,7 +175,7 @@ impl Default for WriterSettings {
 impl WriterSettings {
     fn validate(&self) -> Result<(), ConfigError> {
         const TIMEOUT: std::ops::RangeInclusive<u64> = 1..=i32::MAX as u64;
-        crate::budget::check_ranges([
+        ConfigError::check_ranges([
             ("retention_ms", self.retention_ms, 1_000..=36_500 * 86_400_000),
             ("statement_timeout_ms", self.statement_timeout_ms, TIMEOUT),
             ("lock_timeout_ms", self.lock_timeout_ms, TIMEOUT),

@@ -3,7 +3,7 @@
 mod ledger;
 
 use std::fmt;
-use std::ops::{Deref, DerefMut, RangeInclusive};
+use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -100,7 +100,7 @@ impl Budget {
             ("wait_ms", settings.wait_ms, 0..=DAY_MS),
             ("idle_ms", settings.idle_ms, 1..=DAY_MS),
         ];
-        check_ranges(ranges).map_err(|error| error.within("budget"))
+        ConfigError::check_ranges(ranges).map_err(|error| error.within("budget"))
     }
 
     /// Waits for the tenant's turn, or gives `busy`.
@@ -189,12 +189,4 @@ impl Settings {
 /// Rounded up, since to a server a timeout of 0 is none.
 pub(crate) fn millis(duration: Duration) -> u64 {
     duration.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)
-}
-
-/// Names the first setting whose value is outside its range.
-pub(crate) fn check_ranges<const N: usize>(ranges: [(&str, u64, RangeInclusive<u64>); N]) -> Result<(), ConfigError> {
-    let Some((key, value, range)) = ranges.into_iter().find(|(_, value, range)| !range.contains(value)) else {
-        return Ok(());
-    };
-    Err(ConfigError::new(key, format!("must be from {} to {}, not {value}", range.start(), range.end())))
 }

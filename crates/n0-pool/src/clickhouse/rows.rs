@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hyper::body::Incoming;
-use n0_core::{Cell, Pager};
+use n0_core::Pager;
 use n0_validate::CheckedQuery;
 
 use super::error::{self, MAX_BYTES};
@@ -20,12 +20,9 @@ pub(super) async fn read(body: &mut Incoming, tag: &str, query: &CheckedQuery, p
         match row(&bytes, at, query.columns().len(), &mut cells) {
             Row::Ends(end) => {
                 at = end;
-                let cell = |range: &Option<Range<usize>>| {
-                    let (text, full_length) =
-                        query.cell(std::str::from_utf8(&bytes[range.clone()?]).unwrap_or_default());
-                    Some(Cell { text, full_length })
-                };
-                if !pager.push(cells.iter().map(cell)) {
+                let text =
+                    |range: &Option<Range<usize>>| Some(str::from_utf8(&bytes[range.clone()?]).unwrap_or_default());
+                if !query.read_row(cells.iter().map(text), pager) {
                     return Ok(());
                 }
             }

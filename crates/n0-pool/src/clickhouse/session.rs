@@ -118,8 +118,8 @@ impl Connection for Session {
             return Ok(Estimate { cost, scanned: Vec::new() });
         }
         self.begin(run.limits);
-        let (mut estimate, params) = (Estimate { cost: 0.0, scanned: Vec::new() }, run.checked.bound_values());
-        let subqueries = run.checked.subqueries().iter().map(String::as_str);
+        let (mut estimate, params) = (Estimate { cost: 0.0, scanned: Vec::new() }, run.checked.clickhouse_params());
+        let subqueries = run.checked.costing().subqueries.iter().map(String::as_str);
         for sql in subqueries.chain([run.checked.sql()]) {
             let json = self.whole(&format!("{} {sql}", plan::EXPLAIN), "TSVRaw", &params, MAX_PLAN_BYTES).await?;
             let [plan]: [Plan; 1] = serde_json::from_str(&String::from_utf8_lossy(&json)).map_err(|cause| {
@@ -129,7 +129,7 @@ impl Connection for Session {
                 }
                 Fault::from(Error::new("cannot read a plan", cause))
             })?;
-            plan.add_to(&mut estimate, &self.endpoint.sizes, run.checked.generated_rows());
+            plan.add_to(&mut estimate, &self.endpoint.sizes, run.checked.costing().generated_rows);
             if estimate.cost > run.max_cost {
                 break;
             }
@@ -140,7 +140,8 @@ impl Connection for Session {
     async fn types(&mut self, run: &Run<'_>) -> Result<Vec<String>, Fault> {
         self.begin(run.limits);
         let sql = format!("DESCRIBE ({})", run.checked.sql());
-        let lines = self.whole(&sql, "JSONCompactStringsEachRow", &run.checked.bound_values(), MAX_PLAN_BYTES).await?;
+        let lines =
+            self.whole(&sql, "JSONCompactStringsEachRow", &run.checked.clickhouse_params(), MAX_PLAN_BYTES).await?;
         let type_of = |line: &str| serde_json::from_str::<Vec<String>>(line).ok()?.into_iter().nth(1);
         Ok(String::from_utf8_lossy(&lines).lines().filter_map(type_of).collect())
     }
@@ -151,7 +152,7 @@ impl Connection for Session {
         let settings = self.small_read(run).map(|(_, limit)| limit).unwrap_or_default();
         let mut body = in_time(deadline, async {
             let (mut body, tag) =
-                self.request(checked.fetch_sql(), "RowBinary", &checked.bound_values(), &settings).await?;
+                self.request(checked.fetch_sql(), "RowBinary", &checked.clickhouse_params(), &settings).await?;
             rows::read(&mut body, &tag, checked, pager).await.map(|()| body)
         })
         .await?;
@@ -200,7 +201,8 @@ impl Session {
     /// A plan takes about as long as a small query. One read of a table far below the cost limit needs none, if the
     /// server will stop it should the table have grown past that. Gives the table's rows, and the setting for it.
     fn small_read(&self, run: &Run<'_>) -> Option<(f64, String)> {
-        let rows = self.endpoint.sizes.rows(&run.checked.only_table()?.to_string())?;
+        let table = run.checked.tables().first().filter(|_| run.checked.costing().reads_one_table)?;
+        let rows = self.endpoint.sizes.rows(&table.to_string())?;
         (rows * 10.0 <= run.max_cost).then_some(rows).zip(self.account.row_limit(run.max_cost))
     }
 

@@ -62,11 +62,10 @@ impl Cache {
             return Ok(entry);
         }
         let checked = validator.check_query(principal, query)?;
-        let params: usize = query.params.iter().map(weigh).sum();
-        let bytes = 1024 + query.sql.len() + checked.sql().len() + 3 * checked.fetch_sql().len() + 2 * params;
+        let bytes = 1024 + 2 * query.bytes() + checked.sql().len() + 3 * checked.fetch_sql().len();
         let key = key.filter(|_| bytes <= ENTRY_BYTES);
         // A semicolon in a value is for the server to see. Its `EXPLAIN` proves that the query is one statement.
-        let keyed = checked.keyed().filter(|_| key.is_some() && !checked.fetch_sql().contains(';'));
+        let keyed = checked.costing().keyed.as_ref().filter(|_| key.is_some() && !checked.fetch_sql().contains(';'));
         let family = keyed.map(|keyed| (principal.clone(), keyed.sql.clone()));
         let entry = Arc::new(Entry { checked, verdict: Mutex::default(), family });
         // Dropped once the lock is released.
@@ -126,16 +125,6 @@ impl<K: Hash + Eq, V: Clone> Bounded<K, V> {
         self.newer.insert(key, (value, bytes));
         evicted
     }
-}
-
-fn weigh(param: &n0_core::Param) -> usize {
-    use n0_core::Param;
-    size_of::<Param>()
-        + match param {
-            Param::Null | Param::Bool(_) => 0,
-            Param::Number(text) | Param::Text(text) => text.len(),
-            Param::Array(items) => items.iter().map(weigh).sum(),
-        }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use n0_core::gateway::{Progress, Source};
-use n0_core::{Answer, Code, Dialect, Error, Field, Limits, Pager, Principal, Query, Rejection, SchemaRequest};
+use n0_core::{Answer, Code, Dialect, Error, Limits, Principal, Query, Rejection, SchemaRequest};
 use n0_validate::{CheckedQuery, Policy, Validator};
 use tokio::time::{Instant, timeout};
 
@@ -113,7 +113,7 @@ impl Database {
 
         let (start, recent) = (Instant::now(), cache.verdict(&entry));
         let max_cost = limits.max_cost.unwrap_or(backend.default_max_cost());
-        let keyed = checked.keyed().filter(|_| recent.is_some_and(|recent| recent.is_shared));
+        let keyed = checked.costing().keyed.as_ref().filter(|_| recent.is_some_and(|recent| recent.is_shared));
         let repeat = recent.map(|recent| recent.number);
         let run = Run { checked, limits, max_cost, repeat, keyed, vacuous: false.into() };
         let work = async {
@@ -126,10 +126,8 @@ impl Database {
                 progress.note_cost(estimate.cost);
                 let cost = verdict(validator, checked, &estimate, max_cost)?;
 
-                let mut types = if query.types { connection.types(&run).await? } else { Vec::new() }.into_iter();
-                let field = |name: &String| Field { name: name.clone(), type_name: types.next() };
-                let fields = checked.columns().iter().map(field);
-                let mut pager = Pager::new(fields, limits, checked.cell_chars(), checked.max_rows())?;
+                let types = if query.types { connection.types(&run).await? } else { Vec::new() };
+                let mut pager = checked.pager(limits, types)?;
                 connection.fetch(&run, &mut pager).await?;
                 Ok((cost, pager.finish()?))
             };

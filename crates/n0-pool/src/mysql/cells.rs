@@ -33,23 +33,16 @@ impl<'a> Reader<'a> {
         let texts: Vec<_> = self.binary.iter().enumerate().map(read).collect();
         pager.push(texts.iter().enumerate().map(|(at, cell)| {
             let (text, full_length) = cell.as_ref()?;
-            let (text, full_length) = if !self.binary[at] && self.checked.cuts(at) {
-                self.checked.cell(text)
-            } else {
-                (&**text, *full_length)
-            };
-            Some(Cell { text, full_length })
+            Some(if self.binary[at] { Cell { text, full_length: *full_length } } else { self.checked.cell(at, text) })
         }))
     }
 
     /// As much as a cell may hold, and the length that all of it would have.
     fn hex(&self, column: usize, bytes: &[u8]) -> (Cow<'static, str>, Option<usize>) {
-        let chars = self.checked.cell_chars();
+        let (chars, is_cut) = self.checked.cut(column);
         // The database cuts a binary value by bytes, and puts `#` and its length after them.
-        let told = bytes
-            .get(chars + 1..)
-            .filter(|_| self.checked.cuts(column))
-            .and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
+        let told =
+            bytes.get(chars + 1..).filter(|_| is_cut).and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
         let length = 2 + 2 * told.unwrap_or(bytes.len());
         let mut text = String::from("0x");
         bytes.iter().take(chars.div_ceil(2)).for_each(|byte| _ = write!(text, "{byte:02X}"));

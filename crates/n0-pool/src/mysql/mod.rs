@@ -1,4 +1,4 @@
-//! MySQL and MariaDB. [`Backend::connect`](crate::Backend::connect) takes their URLs.
+//! MySQL and MariaDB.
 
 mod catalog;
 mod cells;
@@ -8,5 +8,4 @@ mod plan;
 mod session;
 mod target;
 
-pub use mysql_async;
 pub(crate) use target::Target;

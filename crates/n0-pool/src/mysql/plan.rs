@@ -19,7 +19,7 @@ pub(super) fn estimate(json: &str, checked: &CheckedQuery) -> Result<Estimate, F
         );
     };
     let block = Block::of(outermost);
-    let share = match checked.stops_after() {
+    let share = match checked.costing().stops_after {
         Some(rows) if !block.gathers && block.rows > 0.0 => (rows as f64 / block.rows).min(1.0),
         _ => 1.0,
     };

@@ -52,10 +52,14 @@ impl Session {
         let (version, modes, database, address) = facts.unwrap_or_default();
         let is_mariadb = version.contains("MariaDB");
         let modes: Vec<_> = modes.split(',').filter(|mode| KEPT_MODES.contains(mode)).collect();
-        // Past the defaults of these limits, the server would cut an answer short with only a warning.
+        // Past the defaults of these limits, the server would cut an answer short with only a warning. And by hashing,
+        // MySQL gets a correlated `EXCEPT` or `INTERSECT` wrong.
         let own = match is_mariadb {
             true => ", max_recursive_iterations = 4294967295",
-            false => ", end_markers_in_json = 0 /*!80300 , explain_json_format_version = 1 */",
+            false => {
+                ", end_markers_in_json = 0 /*!80300 , explain_json_format_version = 1, \
+                      optimizer_switch = 'hash_set_operations=off' */"
+            }
         };
         // In `information_schema`, a built-in that this server lacks cannot resolve to a stored function.
         let set_up = format!(

@@ -24,12 +24,12 @@ impl Conninfo {
     pub(super) fn parse(text: &str) -> Result<Self, ConfigError> {
         let pairs = match url::scheme(text).as_deref() {
             Some("postgres" | "postgresql") => from_url(text)?,
-            Some("mysql" | "mariadb" | "clickhouse") => {
+            Some(_) => {
                 return Err(wrong(
-                    "is not PostgreSQL's, which search and write actions need. For queries, use `Backend::connect`",
+                    "must start with `postgresql://`, since search and write actions need PostgreSQL. For queries on \
+                     another engine, use `Backend::connect`",
                 ));
             }
-            Some(_) => return Err(wrong("must start with `postgresql://`, or be a `key=value` string")),
             None => from_words(url::trim(text))?,
         };
         let mut options = HashMap::new();

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use futures_util::future::{MaybeDone, join, maybe_done};
 use futures_util::{Stream, TryStreamExt};
-use n0_core::{Cell, Limits, Pager};
+use n0_core::{Limits, Pager};
 use n0_validate::CheckedQuery;
 use tokio::time::timeout;
 use tokio_postgres::{Error, SimpleQueryMessage, SimpleQueryRow};
@@ -124,7 +124,7 @@ pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Page
     }
 
     let mut done = 0;
-    let take = |row: &SimpleQueryRow| push(pager, checked, |index| row.try_get(index));
+    let take = |row: &SimpleQueryRow| push(pager, checked, row.len(), |index| row.try_get(index));
     let outcome = send(session, &script, setup, &mut done, take).await;
     if done == script.statements() {
         (session.in_flight, session.plans.costed) = (false, None);
@@ -164,7 +164,7 @@ async fn fetch_bound(session: &mut Session, run: &Run<'_>, pager: &mut Pager) ->
         })
         .await;
         let outcome = match rows.take_output().ok_or(Fault::Closed)? {
-            Ok(rows) => read(rows, |row| push(pager, checked, |index| row.try_get(index))).await,
+            Ok(rows) => read(rows, |row| push(pager, checked, row.len(), |index| row.try_get(index))).await,
             Err(error) => Err(error),
         };
         let _ =
@@ -261,14 +261,12 @@ async fn read<R>(
 fn push<'a>(
     pager: &mut Pager,
     checked: &CheckedQuery,
+    columns: usize,
     value: impl Fn(usize) -> Result<Option<&'a str>, Error>,
 ) -> Result<bool, Error> {
     let mut failure = Ok(());
-    let cell = |index| {
-        let (text, full_length) = checked.cell(value(index).map_err(|error| failure = Err(error)).ok()??);
-        Some(Cell { text, full_length })
-    };
-    let room = pager.push((0..checked.columns().len()).map(cell));
+    let cell = |index| value(index).map_err(|error| failure = Err(error)).ok()?;
+    let room = checked.read_row((0..columns).map(cell), pager);
     failure.map(|()| room)
 }
 

@@ -1,6 +1,6 @@
 //! A database that sends more than n0 should hold.
 
-use n0_core::{Code, Limits, Query};
+use n0_core::{Code, Limits, Query, Rows};
 use n0_pool::Budget;
 use n0_testkit::postgres;
 
@@ -33,6 +33,37 @@ async fn sixteen_hundred_columns_are_answered() {
     let answer =
         open(&url, Budget::new(1), Limits::default()).await.query(&acme(), "select * from wide").await.unwrap();
     assert_eq!(answer.first().get(0, 1_599), Some("1600"));
+}
+
+/// Many long columns travel as one array, which is cut only if it is large.
+#[tokio::test]
+async fn each_cell_of_a_wide_row_is_as_it_would_be_alone() {
+    let texts = r#"null, '', 'NULL', 'null', ' a ', '{a,b}', '"', '\', '\"é', E'\n', '#', repeat('é', 120), repeat('é', 121),
+        repeat('x', 120) || '#7', repeat('\', 200), repeat('y', 2000000)"#;
+    let script = format!(
+        r#"create table t as select n::int, v a, v::char(9) b, n > 1 c, to_jsonb(v) d, array[v] e, v::varchar f, row(null, null)::text g,
+             (v collate "C") h, (v collate "POSIX") i, '10.0.0.1'::inet j, n::numeric / 3 k, convert_to(v, 'utf8') l
+           from unnest(array[{texts}]) with ordinality u (v, n)"#
+    );
+    let database = open(&postgres().database(&script), Budget::new(1), patient()).await;
+    for (condition, chars) in [("true", 120), ("true", 30), ("n > $1", 120), ("n > $1", 700)] {
+        let ask = async |columns: &str| {
+            let mut query = Query::new(format!("select {columns} from t where {condition} order by t.n limit 20"));
+            query.params.extend(condition.contains('$').then(|| 0.into()));
+            query.max_cell_chars = Some(chars);
+            database.query(&acme(), query).await.unwrap().first().clone()
+        };
+        let cells = |rows: &Rows, column| {
+            let length =
+                |row| rows.cuts().iter().find(|cut| (cut.row, cut.column) == (row, column)).map(|cut| cut.length);
+            (0..16).map(|row| (rows.get(row, column).map(String::from), length(row))).collect::<Vec<_>>()
+        };
+        let wide = ask("*").await;
+        assert_eq!(wide.len(), 16);
+        for (column, field) in wide.columns().iter().enumerate() {
+            assert_eq!(cells(&wide, column), cells(&ask(&field.name).await, 0), "{}", field.name);
+        }
+    }
 }
 
 #[tokio::test]

@@ -2,7 +2,8 @@
 
 mod expr;
 pub(crate) mod fetch;
-pub(crate) mod subqueries;
+pub(crate) mod statements;
+mod subqueries;
 mod table;
 
 use n0_core::Dialect;

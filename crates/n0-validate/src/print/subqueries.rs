@@ -1,6 +1,6 @@
 //! Prints a query's subqueries one by one, for a server whose `EXPLAIN` runs them instead of showing them.
 
-use n0_core::{Code, Rejection};
+use n0_core::{Code, Principal, Rejection};
 
 use super::Printer;
 use crate::profile::Profile;
@@ -12,7 +12,12 @@ use crate::walk::{Reads, look};
 const MAX_SUBQUERIES: usize = 100;
 
 /// The subqueries that need no row of the query around them, and recursive `WITH` queries. Inner ones come first.
-pub(crate) fn all(profile: &'static Profile, sources: &[Source], query: &Query) -> Result<Vec<Template>, Rejection> {
+pub(super) fn all(
+    profile: &'static Profile,
+    sources: &[Source],
+    query: &Query,
+    principal: &Principal,
+) -> Result<Vec<String>, Rejection> {
     let mut finder = Finder { profile, sources, with: Vec::new(), found: Vec::new() };
     look::query(&mut finder, query);
     if finder.found.len() > MAX_SUBQUERIES {
@@ -20,7 +25,7 @@ pub(crate) fn all(profile: &'static Profile, sources: &[Source], query: &Query) 
             format!("The query has over {MAX_SUBQUERIES} subqueries in its expressions. Use joins, or split it up.");
         return Err(Rejection::new(Code::TooComplex, message));
     }
-    Ok(finder.found)
+    finder.found.into_iter().map(|sql| sql.into_sql(profile.dialect, principal)).collect()
 }
 
 struct Finder<'a> {
@@ -34,8 +39,7 @@ struct Finder<'a> {
 impl Finder<'_> {
     fn note(&mut self, query: &Query) {
         let reads = Reads::gather(|reads| look::query(reads, query));
-        let inner: std::collections::HashSet<_> = reads.inner.iter().collect();
-        if inner.is_empty() || !reads.columns.iter().all(|id| inner.contains(id)) || self.found.len() > MAX_SUBQUERIES {
+        if reads.inner.is_empty() || reads.is_correlated() || self.found.len() > MAX_SUBQUERIES {
             return;
         }
         let sql = Printer::print(self.profile, self.sources, |printer| {

@@ -55,10 +55,12 @@ impl Printer<'_> {
         self.word(if columns.peek().is_none() && !source.whole { "1" } else { "" });
         self.list(columns, |printer, (expression, test, name)| {
             if let Some(expression) = expression {
-                let (before, after) = printer.profile.output.mask;
-                printer.word(before);
-                printer.template(expression);
-                printer.word(after);
+                for (index, part) in printer.profile.output.mask.split('#').enumerate() {
+                    if index > 0 {
+                        printer.template(expression);
+                    }
+                    printer.word(part);
+                }
                 printer.word(test);
                 printer.word("AS");
             }

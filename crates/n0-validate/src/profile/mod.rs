@@ -15,7 +15,7 @@ use crate::errors::Report;
 use crate::parse::Level;
 use crate::parse::lexer::Lexicon;
 use crate::parse::synopsis::Synopses;
-use crate::print::fetch::Fetch;
+use crate::print::fetch::{Fetch, Wrapped};
 use crate::ty::Class;
 use crate::{Validator, syntax, tree};
 
@@ -27,6 +27,7 @@ pub(crate) struct Profile {
     pub grammar: Grammar,
     pub names: Names,
     pub guards: Guards,
+    pub planner: Planner,
     pub output: Output,
     /// The keyword that sqlparser needs to see for a word. All other words are names to it.
     pub keyword: fn(&str) -> Keyword,
@@ -64,6 +65,8 @@ pub(crate) struct Grammar {
     pub optional_on: bool,
     /// Whether a string may be an alias.
     pub string_aliases: bool,
+    /// How a column is compared with a parameter that is a list.
+    pub list_param: &'static str,
 }
 
 /// What names mean.
@@ -104,24 +107,30 @@ pub(crate) enum Guards {
     },
 }
 
+/// How the database plans.
+pub(crate) struct Planner {
+    /// Whether it expects one row for each value of a unique key, without looking the value up.
+    pub is_blind_to_keys: bool,
+    /// Whether a plan has the query's subqueries in it.
+    pub shows_subqueries: bool,
+    /// Steers a secured query around the planner's own faults.
+    pub steer: fn(&mut tree::Query, &[tree::Source]),
+}
+
 /// What goes to the database, and what comes back.
 pub(crate) struct Output {
     /// The clause that keeps the planner from merging a subquery into its parent, or moving predicates into it.
     pub fence: &'static str,
-    /// What stands before and after a mask's expression.
-    pub mask: (&'static str, &'static str),
+    /// How a mask is printed, with `#` for its expression.
+    pub mask: &'static str,
     /// Spells the placeholder of this number.
     pub placeholder: fn(usize) -> String,
     /// Fits the parameters to the query, and the query to them. It may add parameters.
     pub bind: fn(&mut tree::Query, &mut Vec<Param>) -> Result<(), Rejection>,
     /// Rewrites a rule's expression where the database would read it more loosely than it was meant.
     pub rule: fn(&mut tree::Expr),
-    /// Steers a secured query around the planner's own faults.
-    pub steer: fn(&mut tree::Query, &[tree::Source]),
     /// Prints the query with its rows limited and its cells cut.
-    pub fetch: fn(&Fetch<'_>) -> Result<String, Rejection>,
-    /// Whether that query cuts the cells of this column.
-    pub cuts: fn(&tree::Query, usize) -> bool,
+    pub fetch: fn(&Fetch<'_>) -> Result<Wrapped, Rejection>,
     /// Whether a transaction has a search path, a role and custom settings.
     pub has_settings: bool,
     /// Words a database's error for the caller.
@@ -135,6 +144,7 @@ impl Profile {
             Dialect::MySql => &mysql::MYSQL,
             Dialect::ClickHouse => &clickhouse::PROFILE,
             Dialect::Postgres => &postgres::PROFILE,
+            _ => unreachable!("`n0-core` is of this crate's own version"),
         }
     }
 

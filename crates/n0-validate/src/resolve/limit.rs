@@ -22,7 +22,7 @@ pub(crate) fn outermost(limit: &Expr, params: &[Param], most: usize) -> Result<O
     }
 }
 
-/// See [`CheckedQuery::stops_after`](crate::CheckedQuery::stops_after). `rows` is the outermost `LIMIT`.
+/// See [`Costing::stops_after`](crate::Costing::stops_after). `rows` is the outermost `LIMIT`.
 pub(crate) fn stops_after(typed: &Query, query: &tree::Query, rows: usize, params: &[Param]) -> Option<usize> {
     struct Gathers(bool);
     impl look::Visitor for Gathers {

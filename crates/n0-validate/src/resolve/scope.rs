@@ -204,15 +204,20 @@ impl Resolver<'_> {
 
     /// The columns of `*` or `t.*`.
     pub(super) fn star(&mut self, path: &[String]) -> Resolved<Vec<Slot>> {
-        let mut slots = match (path, self.frames.last()) {
+        let mut slots = self.slots(path)?;
+        let sources = &self.facts.sources;
+        slots.retain(|slot| !matches!(slot.value.kind, Kind::Column(id, index) if sources[id].fields[index].invisible));
+        Ok(slots.into_iter().map(|Slot { name, value }| Slot { name, value: self.read(value) }).collect())
+    }
+
+    /// Those, and the columns that `*` leaves out. None is noted as read.
+    pub(super) fn slots(&mut self, path: &[String]) -> Resolved<Vec<Slot>> {
+        let slots = match (path, self.frames.last()) {
             ([], Some(frame)) if !frame.sources.is_empty() => frame.slots.clone(),
             ([], _) => return Err(Rejection::new(Code::SyntaxError, "`SELECT *` needs a table. Add FROM.")),
             _ => self.binding(path)?.slots.clone(),
         };
-        self.count(slots.len())?;
-        let sources = &self.facts.sources;
-        slots.retain(|slot| !matches!(slot.value.kind, Kind::Column(id, index) if sources[id].fields[index].invisible));
-        Ok(slots.into_iter().map(|Slot { name, value }| Slot { name, value: self.read(value) }).collect())
+        self.count(slots.len()).map(|()| slots)
     }
 
     /// Notes what a slot's value reads.

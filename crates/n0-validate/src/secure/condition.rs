@@ -4,7 +4,7 @@ use super::harmless::Verdict;
 use super::{Members, Outside, Place, Securer};
 use crate::profile::Guards;
 use crate::syntax::Shape;
-use crate::tree::{Expr, Kind, Piece, Query, Select, SourceId};
+use crate::tree::{Expr, Kind, Piece, SourceId};
 use crate::ty::Class;
 use crate::walk::{Reads, look};
 
@@ -103,8 +103,7 @@ impl Securer<'_> {
             (Some(Shape::Exists), Some(query), _) => {
                 let Some(select) = query.plain_select() else { return false };
                 let from = Reads::gather(|reads| select.from.iter().for_each(|joined| look::joined(reads, joined)));
-                query.limit.iter().all(|limit| limit.kind == Expr::ordinal(0).kind)
-                    && select.items.iter().all(|(item, _)| matches!(item.kind, Kind::Column(..) | Kind::Literal(_)))
+                select.items.iter().all(|(item, _)| matches!(item.kind, Kind::Column(..) | Kind::Literal(_)))
                     && !select.from.is_empty()
                     && !is_correlated(&from)
             }
@@ -161,15 +160,5 @@ impl Securer<'_> {
             _ => matches!(constant.kind, Kind::Literal(_)),
         };
         (is_own && is_key && is_constant).then(|| (column.clone(), constant.clone()))
-    }
-}
-
-impl Query {
-    /// Its select, if it has no clause but `FROM`, `WHERE` and `LIMIT`.
-    pub(super) fn plain_select(&self) -> Option<&Select> {
-        let select =
-            self.select().filter(|_| self.with.is_empty() && self.order.is_empty() && self.offset.is_none())?;
-        let Select { level: _, distinct, items: _, from: _, filter: _, group, having, windows, .. } = select;
-        (distinct.is_none() && group.is_empty() && having.is_none() && windows.is_empty()).then_some(select)
     }
 }

@@ -116,12 +116,11 @@ fn may_give_nulls(query: &Query) -> bool {
 
 /// Whether a subquery has at most one row.
 fn gives_one_row(query: &Query, sources: &[Source]) -> bool {
-    let is_one = |limit: &Expr| limit.kind == Expr::ordinal(0).kind;
     let is_total = |select: &Select| {
         // An aggregate of outer columns belongs to the outer query.
         let is_own = |item: &Expr| Reads::of(item).columns.iter().all(|id| sources[*id].level == select.level);
         let aggregates = |item: &Expr| item.callee().is_some_and(|callee| callee.aggregate) && is_own(item);
         select.group.is_empty() && select.items.iter().any(|(item, _)| aggregates(item))
     };
-    query.limit.as_ref().is_some_and(is_one) || query.select().is_some_and(is_total)
+    query.has_limit_one() || query.select().is_some_and(is_total)
 }

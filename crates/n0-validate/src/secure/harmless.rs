@@ -2,7 +2,7 @@
 
 use super::{Place, Securer};
 use crate::syntax::{Literal, Shape};
-use crate::tree::{Content, Expr, Factor, Kind, Piece, Query};
+use crate::tree::{Expr, Factor, Kind, Piece, Query};
 use crate::ty::{Class, Ty};
 use crate::walk::Reads;
 
@@ -45,12 +45,9 @@ impl Securer<'_> {
     /// Whether a subquery only reads stored columns under harmless conditions, so that it may run for any row.
     fn is_harmless(&self, query: &Query, place: &Place<'_>) -> bool {
         let Some(select) = query.plain_select() else { return false };
-        let is_table =
-            |factor: &Factor| matches!(factor, Factor::Source { content: Content::Table { sample: None, .. }, .. });
         let joins = || select.from.iter().flat_map(|joined| &joined.joins);
         let mut conditions = joins().flat_map(|join| &join.on).chain(&select.filter);
-        query.limit.iter().all(|limit| limit.kind == Expr::ordinal(0).kind)
-            && select.from.iter().map(|joined| &joined.first).chain(joins().map(|join| &join.factor)).all(is_table)
+        select.from.iter().map(|joined| &joined.first).chain(joins().map(|join| &join.factor)).all(Factor::is_table)
             && select.items.iter().all(|(item, _)| self.is_infallible(item))
             && conditions.all(|condition| self.verdict(condition, place) == Verdict::Harmless)
     }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use n0_core::catalog::{Table, TableKind};
-use n0_core::{Catalog, ConfigError, Dialect, Name, Rejection, nearest};
+use n0_core::{Catalog, ConfigError, Name, Rejection, nearest};
 
 use super::access::{Access, column_named};
 use super::names::qualified;
@@ -125,13 +125,6 @@ impl<'a> Compiler<'a> {
                 "a filter must give the same answer each time. Remove the volatile function",
             ));
         }
-        let mut nesting = NestedNull::default();
-        look::expr(&mut nesting, &expr);
-        if !is_filter && self.profile.dialect == Dialect::ClickHouse && nesting.container && nesting.null {
-            let problem =
-                "ClickHouse keeps the real value under a NULL inside an array, tuple or map. Mask with '' or 0";
-            return Err(ConfigError::new(key, problem));
-        }
         let mut discretion = Discretion(true);
         look::expr(&mut discretion, &expr);
         let inner = facts.sources.iter().filter_map(|source| source.table.as_ref()?.rule.as_ref());
@@ -217,26 +210,6 @@ impl look::Visitor for Discretion {
             (Some(Shape::Special(name)), _) => !name.contains("json") && !name.contains("xml"),
             _ => true,
         };
-        true
-    }
-}
-
-/// Whether an expression has something that makes a container, and something that makes a `NULL`.
-#[derive(Default)]
-struct NestedNull {
-    container: bool,
-    null: bool,
-}
-
-impl look::Visitor for NestedNull {
-    fn expr(&mut self, expr: &Expr) -> bool {
-        let name = expr.callee().map(|callee| callee.sql.to_ascii_lowercase()).unwrap_or_default();
-        self.container |= matches!(expr.shape(), Some(Shape::Array | Shape::Row))
-            || ["array", "tuple", "map"].iter().any(|word| name.contains(word));
-        self.null |= expr.kind == Kind::Literal(Literal::Null)
-            || (expr.shape() == Some(Shape::Case) && !expr.has_word("ELSE"))
-            || expr.has_word("NULLIF")
-            || ["nullif", "ornull"].iter().any(|word| name.contains(word));
         true
     }
 }

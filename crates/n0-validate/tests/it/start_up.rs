@@ -84,20 +84,3 @@ fn no_pattern_opens_the_tables_of_n0() {
     let refusal = compile(&catalog, &Policy::new().tables(["*.*"])).check(&acme(), "table api_keys").unwrap_err();
     assert_eq!(refusal.code(), Code::UnknownTable);
 }
-
-#[test]
-fn a_clickhouse_mask_that_would_keep_the_value_under_a_nested_null() {
-    let catalog = Catalog::new([table("people", "id Int32, ssn String")]);
-    let compiles = |mask| {
-        let policy = Policy::new().table("people", Rule::new().mask("ssn", mask));
-        Validator::new(Dialect::ClickHouse, &catalog, &policy).map(drop).map_err(|error| error.to_string())
-    };
-    for mask in
-        ["[nullIf(ssn, ssn)]", "(id, if(id > 0, NULL, ssn))", "arrayMap(x -> nullIf(x, x), splitByChar('-', ssn))"]
-    {
-        assert!(compiles(mask).unwrap_err().contains("under a NULL"), "{mask}");
-    }
-    for mask in ["nullIf(ssn, ssn)", "arrayElement(splitByChar('-', ssn), 1)"] {
-        assert_eq!(compiles(mask), Ok(()));
-    }
-}

@@ -20,7 +20,6 @@ use serde::Deserialize;
 use crate::embed::Embedder;
 use crate::keyword::Analyzer;
 use crate::space::MAX_DIMENSIONS;
-use crate::tuning::within;
 use crate::{Collection, MAX_CHUNK_CHARS, Metric};
 
 /// Where a [`Store`] is, and how it is filled.
@@ -71,7 +70,7 @@ impl StoreSettings {
             return Err(ConfigError::new("store.schema", "must be the name of a schema"));
         }
         Analyzer::new(&self.language).map_err(|error| error.within("store"))?;
-        within("store.chunk_chars", self.chunk_chars, 50, MAX_CHUNK_CHARS)
+        ConfigError::check_ranges([("store.chunk_chars", self.chunk_chars, 50..=MAX_CHUNK_CHARS)])
     }
 }
 
@@ -93,7 +92,7 @@ impl Store {
         embedder: Arc<dyn Embedder>,
     ) -> Result<Self, Error> {
         settings.validate()?;
-        within("embedder.dimensions", embedder.dimensions(), 1, MAX_DIMENSIONS)?;
+        ConfigError::check_ranges([("embedder.dimensions", embedder.dimensions(), 1..=MAX_DIMENSIONS)])?;
         let layout = Arc::new(Layout::create(&postgres, &settings, &*embedder).await?);
         Ok(Self { postgres, embedder, layout })
     }

@@ -106,6 +106,11 @@ select sum(generate_series) from generate_series(1, 10, 3)
 select * from cheap_products order by id limit 2
 -- `*` sees only what the policy shows.
 select * except (name, created_at) replace (upper(email) as email) from customers order by id limit 2
+select columns('^(id|.*l|ss.*)$') from customers order by id limit 2
+select COLUMNS('_cents') apply sum, count() from orders
+select columns(id, name) apply toString from customers where id = 1
+select * except '_' from customers order by id limit 2
+select greatest(columns('cents$')) from orders order by id limit 3
 select c.* except created_at apply toString apply (x -> length(x)) from customers c where id = 1
 select tuple(*), cityHash64(*) from customers where id = 1
 select email, count() from customers where email like '%example.com' group by email

@@ -6,11 +6,12 @@ mod queries;
 mod values;
 
 use n0_core::{Limits, Query, Rejection};
-use n0_pool::{Backend, Budget, Database};
+use n0_pool::Database;
 use n0_testkit::clickhouse;
 use n0_validate::{Policy, Rule};
 
-use crate::support::{acme, limits};
+use crate::engines::{open, table};
+use crate::support::limits;
 
 type Rows = Vec<Vec<Option<String>>>;
 
@@ -30,11 +31,6 @@ fn roomy() -> Limits {
     limits(|limits| (limits.cell_chars, limits.statement_timeout_ms) = (1_000, 100_000))
 }
 
-async fn open(url: &str, policy: Policy, limits: Limits) -> Database {
-    let backend = Backend::connect(url, Budget::new(2)).await.unwrap();
-    Database::builder(backend, policy).limits(limits).open().await.unwrap()
-}
-
 async fn shop() -> Database {
     open(&clickhouse().shop(), shop_policy(), roomy()).await
 }
@@ -50,7 +46,5 @@ fn all_of(url: &str) -> Policy {
 }
 
 async fn rows(database: &Database, query: impl Into<Query>) -> Result<Rows, Rejection> {
-    let answer = database.query(&acme(), query).await?;
-    let rows = answer.pages().iter().flat_map(|page| page.iter());
-    Ok(rows.map(|row| row.map(|cell| cell.map(String::from)).collect()).collect())
+    table(database, query).await.map(|(_, rows)| rows)
 }

@@ -99,10 +99,18 @@ async fn a_malformed_constant_fails_alike_on_a_hidden_row_and_on_none() {
 
 #[tokio::test]
 async fn a_mask_leaves_nothing_under_its_null() {
-    let policy = Policy::new().table("customers", Rule::new().mask("ssn", "nullIf(ssn, ssn)"));
-    let masked = open(&clickhouse().shop(), policy, roomy()).await;
-    let sql = "select max(assumeNotNull(ssn)) || toString(count(toFixedString(ssn, 1))) from customers";
-    assert_eq!(cell(&masked, sql).await.unwrap(), "0");
+    for (mask, value) in [
+        ("nullIf(ssn, ssn)", "ssn"),
+        ("[nullIf(ssn, ssn)]", "arrayJoin(ssn)"),
+        ("(id, if(id > 0, NULL, ssn))", "ssn.2"),
+        ("map('a', [nullIf(ssn, ssn)])", "arrayJoin(arrayJoin(mapValues(ssn)))"),
+    ] {
+        let policy = Policy::new().table("customers", Rule::new().mask("ssn", mask));
+        let masked = open(&clickhouse().shop(), policy, roomy()).await;
+        let sql =
+            format!("select max(assumeNotNull({value})) || toString(count(toFixedString({value}, 1))) from customers");
+        assert_eq!(cell(&masked, sql).await.unwrap(), "0", "{mask}");
+    }
 }
 
 #[tokio::test]

@@ -69,7 +69,6 @@ select 2 ^ 3
 select * from products settings max_execution_time = 0
 select * from (select * from customers settings additional_table_filters = {})
 select * from products format JSON
-select columns('ss.*') from customers
 select count() from customers sample 1000
 select country, count() from customers group by country with totals
 -- not_read_only
@@ -97,6 +96,10 @@ select id from products limit 1 fetch first 2 rows only
 -- bad_params
 select {id:UInt32}
 -- syntax_error
+select columns('ss.*') from customers
+select columns('(') from customers
+select columns('(((.*){99}){99}){99}') from customers
+select columns(id + 1) from customers
 select from
 select 'open
 select @@version

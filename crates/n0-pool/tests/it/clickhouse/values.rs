@@ -107,5 +107,6 @@ async fn star_leaves_out_computed_columns() {
     .await;
     assert_eq!(cell(&database, "select tuple(*) from t").await.unwrap(), "(1)");
     assert_eq!(cell(&database, "select tuple(*) from (select m, l from t)").await.unwrap(), "(2,3)");
+    assert_eq!(cell(&database, "select tuple(columns('.')) from t").await.unwrap(), "(1,2,3)");
     assert_eq!(code(&database, "select e from t").await, Code::UnknownColumn);
 }

@@ -78,6 +78,13 @@ async fn tls_checks_as_much_as_the_url_asks() {
             let message = refusal(&url).await;
             assert!(message.contains(problem), "{url}: {message}");
         }
+
+        // The server's own certificate is signed by the authority that it trusts, so it serves as a client's.
+        server.sql(user, &format!("alter user {user}, {user}@localhost require x509"));
+        let [certificate, key] = ["server.crt", "server.key"].map(|name| ca.replace("ca.crt", name));
+        let identified = open(&format!("{url}?ssl-ca={ca}&ssl-cert={certificate}&ssl-key={key}")).await;
+        assert_eq!(cell(&identified, "select a from one").await.unwrap(), "1");
+        assert!(refusal(&format!("{url}?ssl-ca={ca}")).await.contains("refuse"));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The bare driver, whose answers are the right ones.
 
-use n0_pool::mysql::mysql_async::prelude::Queryable;
-use n0_pool::mysql::mysql_async::{Conn, Error, Row, Value};
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Error, Row, Value};
 
 pub(crate) async fn connect(url: &str) -> Conn {
     let mut conn = Conn::from_url(format!("{url}?prefer_socket=false")).await.unwrap();

@@ -1,7 +1,7 @@
 //! What n0 lets near a hidden row, and which rows a claim opens.
 
+use mysql_async::prelude::Queryable;
 use n0_core::Principal;
-use n0_pool::mysql::mysql_async::prelude::Queryable;
 use n0_validate::{Policy, Rule};
 
 use super::{driver, servers};

@@ -3,7 +3,7 @@
 use n0_core::Code;
 use sqlparser::tokenizer::Token;
 
-use super::{call, listed, string, unsupported};
+use super::{call, listed, string};
 use crate::parse::{Cursor, Fault, Level};
 use crate::syntax::{Expr, Literal, Part, Shape, TypeName};
 
@@ -26,9 +26,6 @@ impl Cursor<'_, '_> {
     /// `f(x)`, or `f(parameters)(x)`, and the clauses of an aggregate.
     pub(super) fn function(&mut self) -> Result<Expr, Fault> {
         let name = self.label()?;
-        if name.eq_ignore_ascii_case("columns") {
-            return unsupported("COLUMNS(…) is not available. Name the columns, or write * EXCEPT (…)");
-        }
         let (counts, mut parts) = (name.eq_ignore_ascii_case("count"), vec![Part::Function(vec![name])]);
         for _ in 0..2 {
             if !self.skip("(") {

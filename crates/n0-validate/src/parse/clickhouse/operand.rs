@@ -56,7 +56,7 @@ impl Cursor<'_, '_> {
             }
             ("*", _) => {
                 self.advance();
-                self.matcher(Vec::new())
+                self.matcher(Vec::new(), None)
             }
             ("[", _) => {
                 self.advance();
@@ -114,6 +114,10 @@ impl Cursor<'_, '_> {
         if let Some(construct) = self.construct()? {
             return Ok(construct);
         }
+        if self.skip_words("columns (") {
+            let chosen = self.up_to(")", Self::expr)?;
+            return self.matcher(Vec::new(), Some(chosen));
+        }
         if self.text(1) == "(" {
             return self.function();
         }
@@ -130,7 +134,7 @@ impl Cursor<'_, '_> {
             let advice = format!("No function `{}` is available. A function's name has no database", path.join("."));
             return Err(Fault::new(n0_core::Code::UnknownFunction, advice));
         }
-        if self.skip_words(". *") { self.matcher(path) } else { Ok(Expr::Name { path, quoted }) }
+        if self.skip_words(". *") { self.matcher(path, None) } else { Ok(Expr::Name { path, quoted }) }
     }
 
     /// `.1`, `.name`, or the `.:Type` of a JSON path.
@@ -147,8 +151,9 @@ impl Cursor<'_, '_> {
         }
     }
 
-    /// `*` or `t.*`, and the `EXCEPT`, `REPLACE` and `APPLY` after it. Each of those is a clause that starts with its word.
-    fn matcher(&mut self, path: Vec<String>) -> Result<Expr, Fault> {
+    /// `*`, `t.*` or `COLUMNS(chosen)`, and the `EXCEPT`, `REPLACE` and `APPLY` after it. Each of those is a clause that
+    /// starts with its word.
+    fn matcher(&mut self, path: Vec<String>, chosen: Option<Vec<Expr>>) -> Result<Expr, Fault> {
         let mut parts = Vec::new();
         loop {
             let is_query = matches!(self.text(1), "select" | "all" | "distinct") || self.bracket(1).holds_query;
@@ -160,7 +165,10 @@ impl Cursor<'_, '_> {
             let is_list = self.skip("(");
             let one = |cursor: &mut Self| {
                 let operands = match word {
-                    "EXCEPT" => vec![Part::Label(cursor.label()?)],
+                    "EXCEPT" => match cursor.string() {
+                        Some(pattern) => vec![Part::Expr(string(pattern))],
+                        None => vec![Part::Label(cursor.label()?)],
+                    },
                     "REPLACE" => vec![Part::Expr(cursor.expr()?), cursor.expect("AS")?, Part::Label(cursor.label()?)],
                     _ => vec![Part::Expr(cursor.applied()?)],
                 };
@@ -174,10 +182,12 @@ impl Cursor<'_, '_> {
             }
             self.grow()?;
         }
-        if parts.is_empty() {
-            return Ok(Expr::Star(path));
-        }
-        parts.insert(0, Part::Expr(Expr::Star(path)));
+        let first = match chosen {
+            None if parts.is_empty() => return Ok(Expr::Star(path)),
+            None => Expr::Star(path),
+            Some(chosen) => Expr::Form(Shape::Special("COLUMNS"), chosen.into_iter().map(Part::Expr).collect()),
+        };
+        parts.insert(0, Part::Expr(first));
         Ok(Expr::Form(Shape::Matcher, parts))
     }
 

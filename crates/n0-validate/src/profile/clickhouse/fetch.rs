@@ -4,11 +4,12 @@ use std::fmt::Write;
 
 use n0_core::{Dialect, Rejection};
 
-use crate::print::fetch::{Fetch, MARK};
+use crate::layout::{MARK, Sent};
+use crate::print::fetch::{Fetch, Wrapped};
 use crate::ty::Class;
 
 /// Gives every cell as a `Nullable(String)`, cut to size. A string that is not UTF-8 becomes `0x` and its bytes.
-pub(super) fn print(fetch: &Fetch<'_>) -> Result<String, Rejection> {
+pub(super) fn print(fetch: &Fetch<'_>) -> Result<Wrapped, Rejection> {
     let (mut sql, chars) = (String::from("SELECT "), fetch.cell_chars);
     for (index, field) in fetch.query.fields.iter().enumerate() {
         let mut column = String::new();
@@ -36,5 +37,5 @@ pub(super) fn print(fetch: &Fetch<'_>) -> Result<String, Rejection> {
         (Some(rows), false) => write!(sql, " FROM (SELECT * FROM ({}) LIMIT {rows})", fetch.sql),
         (None, _) => write!(sql, " FROM ({})", fetch.sql),
     };
-    Ok(sql)
+    Ok((sql, vec![Sent::Marked; fetch.query.fields.len()]))
 }

@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 use n0_core::Dialect;
 use sqlparser::keywords::Keyword;
 
-use super::{Case, Grammar, Guards, Names, Output, Profile};
+use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
 use crate::parse::lexer::clickhouse::LEXICON;
 use crate::parse::synopsis::Synopses;
 use crate::ty::Class;
@@ -28,6 +28,12 @@ pub(crate) const GENERATORS: [(&str, &str); 5] = [
     ("generateSeries", "generate_series"),
 ];
 
+/// The server keeps the old value under a `NULL`, where functions see it and `assumeNotNull` gives it. `arrayFirst`
+/// copies only what is not `NULL`. A `NULL` further inside needs the slower way through an aggregate's serialized state.
+/// The test on the type is folded while the query is planned.
+const MASK: &str = "if(match(toTypeName(#), '(?s)(Array|Tuple|Map).*Nullable'), \
+    tupleElement(arrayReduce('groupUniqArray', [tuple(#)])[1], 1), arrayFirst(n0 -> isNotNull(n0), [#]))";
+
 pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
     dialect: Dialect::ClickHouse,
     grammar: Grammar {
@@ -37,6 +43,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         limit_comma: true,
         optional_on: false,
         string_aliases: false,
+        list_param: "IN ($1)",
     },
     names: Names {
         case: Case::Exact,
@@ -46,18 +53,16 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         whole_rows: false,
     },
     guards: Guards::Fences { cannot_fail: infallible::cannot_fail, everywhere: true },
+    planner: Planner { is_blind_to_keys: false, shows_subqueries: false, steer: |_, _| {} },
     output: Output {
         fence: "LIMIT 18446744073709551615",
         placeholder: |_| "NULL".into(),
         bind: |_, _| Ok(()),
         rule: |_| {},
-        steer: |_, _| {},
         fetch: fetch::print,
-        cuts: |_, _| true,
         has_settings: false,
         error: errors::word,
-        // A function sees the value under a `NULL`, and `assumeNotNull` gives it. This copies only what is not `NULL`.
-        mask: ("arrayFirst(n0 -> isNotNull(n0), [", "])"),
+        mask: MASK,
     },
     keyword: |_| Keyword::NoKeyword,
     is_reserved_function: |_| true,

@@ -3,14 +3,21 @@
 
 use n0_core::Rejection;
 
-use crate::print::fetch::{Fetch, MARK};
+use crate::layout::{MARK, Sent};
+use crate::print::fetch::{Fetch, Wrapped};
 use crate::syntax::{Literal, Shape};
 use crate::tree::{Body, Expr, Kind, Piece, Query};
 use crate::ty::Class;
 
-pub(super) fn print(fetch: &Fetch<'_>) -> Result<String, Rejection> {
-    let Fetch { sql, query, print, rows, cell_chars, all_text: _ } = *fetch;
-    let cut: Vec<_> = (0..query.fields.len()).filter(|column| cuts(query, *column)).collect();
+pub(super) fn print(fetch: &Fetch<'_>) -> Result<Wrapped, Rejection> {
+    let how = |column| if cuts(fetch.query, column) { Sent::Marked } else { Sent::Whole };
+    let sent: Vec<_> = (0..fetch.query.fields.len()).map(how).collect();
+    Ok((limited_and_cut(fetch, &sent)?, sent))
+}
+
+fn limited_and_cut(fetch: &Fetch<'_>, sent: &[Sent]) -> Result<String, Rejection> {
+    let Fetch { sql, query, print, rows, cell_chars, has_params: _ } = *fetch;
+    let cut: Vec<_> = (0..sent.len()).filter(|column| sent[*column] == Sent::Marked).collect();
     match rows {
         None if cut.is_empty() => return Ok(sql.into()),
         Some(rows) if cut.is_empty() && query.limit.is_none() && query.offset.is_none() => {
@@ -37,7 +44,7 @@ pub(super) fn print(fetch: &Fetch<'_>) -> Result<String, Rejection> {
 }
 
 /// Whether a result column is a stored long value that nothing else in the query refers to.
-pub(super) fn cuts(query: &Query, column: usize) -> bool {
+fn cuts(query: &Query, column: usize) -> bool {
     let Some(select) = query.select() else { return false };
     let (item, _) = &select.items[column];
     matches!(item.kind, Kind::Column(..))

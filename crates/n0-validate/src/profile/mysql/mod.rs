@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 use n0_core::Dialect;
 
 use self::functions::Server;
-use super::{Case, Grammar, Guards, Names, Output, Profile};
+use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
 use crate::parse::lexer::mysql::LEXICON;
 use crate::parse::synopsis::Synopses;
 use crate::syntax::{Expr, Literal};
@@ -34,18 +34,22 @@ fn profile(server: Server) -> Profile {
             limit_comma: true,
             optional_on: true,
             string_aliases: true,
+            list_param: "IN ($1)",
         },
         names: Names { case: Case::Ignored, label, is_printable, aliases_in_expressions: true, whole_rows: false },
         guards: Guards::Fences { cannot_fail: infallible::cannot_fail, everywhere: false },
+        planner: Planner {
+            is_blind_to_keys: false,
+            shows_subqueries: true,
+            steer: if server == Server::MySql { steer::steer } else { |_, _| {} },
+        },
         output: Output {
             fence: "LIMIT 18446744073709551615",
-            mask: ("", ""),
+            mask: "#",
             placeholder: |_| "?".into(),
             bind: values::bind,
             rule: values::exact_claims,
-            steer: if server == Server::MySql { steer::keep_filters } else { |_, _| {} },
             fetch: fetch::print,
-            cuts: fetch::cuts,
             has_settings: false,
             error: errors::word,
         },

@@ -1,5 +1,7 @@
 //! PostgreSQL.
 
+mod errors;
+mod fetch;
 mod functions;
 mod grammar;
 mod habits;
@@ -9,7 +11,7 @@ use std::sync::LazyLock;
 use n0_core::Dialect;
 
 pub(super) use self::grammar::keyword;
-use super::{Case, Grammar, Guards, Names, Output, Profile};
+use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
 use crate::parse::synopsis::Synopses;
 use crate::ty::Class;
 
@@ -22,6 +24,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         limit_comma: false,
         optional_on: false,
         string_aliases: false,
+        list_param: "= ANY($1)",
     },
     names: Names {
         case: Case::Folded,
@@ -31,17 +34,16 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         whole_rows: true,
     },
     guards: Guards::Witnesses,
+    planner: Planner { is_blind_to_keys: true, shows_subqueries: true, steer: |_, _| {} },
     output: Output {
         fence: "OFFSET 0",
-        mask: ("", ""),
+        mask: "#",
         placeholder: |number| format!("${number}"),
         bind: |_, _| Ok(()),
         rule: |_| {},
-        steer: |_, _| {},
-        fetch: |fetch| Ok(fetch.postgres()),
-        cuts: |_, _| true,
+        fetch: |fetch| Ok(fetch::print(fetch)),
         has_settings: true,
-        error: crate::Validator::postgres_error,
+        error: errors::word,
     },
     keyword,
     is_reserved_function: |word| matches!(word, "left" | "right" | "like" | "overlaps" | "current_schema"),

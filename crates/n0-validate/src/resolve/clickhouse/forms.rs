@@ -1,12 +1,8 @@
-//! Lambdas, placeholders, the right side of `IN`, and `*` with `EXCEPT`, `REPLACE` or `APPLY`.
-
-use std::sync::Arc;
+//! Lambdas, placeholders, casts by name, and the right side of `IN`.
 
 use n0_core::{Code, Rejection};
 
-use super::in_brackets;
 use crate::profile::clickhouse::params;
-use crate::resolve::scope::Slot;
 use crate::resolve::{Resolved, Resolver};
 use crate::syntax::{self, FactorKind, Literal, Part, Shape};
 use crate::tree::{Expr, Kind, Piece};
@@ -60,22 +56,6 @@ impl Resolver<'_> {
         Ok(set)
     }
 
-    /// The columns that a `*` with modifiers stands for.
-    pub(in crate::resolve) fn matched(&mut self, parts: &[Part]) -> Resolved<Vec<Slot>> {
-        let mut slots = Vec::new();
-        for part in parts {
-            match part {
-                Part::Expr(syntax::Expr::Star(path)) => slots = self.star(path)?,
-                Part::Expr(syntax::Expr::Form(_, modifier)) => self.modify(&mut slots, modifier)?,
-                _ => {}
-            }
-        }
-        if slots.is_empty() {
-            return Err(Rejection::new(Code::SyntaxError, "EXCEPT leaves no column. Name those that you need."));
-        }
-        Ok(slots)
-    }
-
     /// Refuses a call that would build an aggregate's state from the caller's bytes.
     pub(super) fn restrict_cast(&self, call: Expr) -> Resolved<Expr> {
         let is_type = |name: &Expr| match &name.kind {
@@ -90,31 +70,6 @@ impl Resolver<'_> {
             ));
         }
         Ok(call)
-    }
-
-    fn modify(&mut self, slots: &mut Vec<Slot>, modifier: &[Part]) -> Resolved<()> {
-        self.count(slots.len())?;
-        match modifier {
-            [Part::Label(name)] => slots.retain(|slot| *slot.name != **name),
-            [Part::Expr(value), _, Part::Label(name)] => {
-                for slot in slots.iter_mut().filter(|slot| *slot.name == **name) {
-                    slot.value = self.expr(value)?;
-                }
-            }
-            [Part::Expr(syntax::Expr::Form(_, lambda))] => {
-                let [Part::Label(parameter), Part::Expr(body)] = &lambda[..] else { return Ok(()) };
-                for slot in slots {
-                    self.scopes.locals.push((parameter.clone(), in_brackets(slot.value.clone())));
-                    slot.value = self.expr(body)?;
-                    self.scopes.locals.pop();
-                    if let Some(callee) = slot.value.callee() {
-                        slot.name = Arc::from(format!("{}({})", callee.sql, slot.name));
-                    }
-                }
-            }
-            _ => {}
-        }
-        Ok(())
     }
 
     fn is_table(&self, path: &[String]) -> bool {

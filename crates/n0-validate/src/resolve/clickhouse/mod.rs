@@ -7,6 +7,7 @@
 mod aliases;
 mod arrays;
 mod forms;
+mod matchers;
 mod names;
 
 use std::sync::Arc;

@@ -1,0 +1,87 @@
+//! Wraps a checked query so that the server sends a bounded number of bounded cells, each as psql prints it.
+//!
+//! Pieces are joined, since formatting them would cost more than parsing the query.
+
+use std::fmt::Write;
+
+use crate::layout::{MARK, Sent};
+use crate::print::fetch::{Fetch, Wrapped};
+use crate::ty::{Class, Field};
+
+/// The server takes longer over the expression that cuts a column than over a small query. From this many columns on,
+/// they share one.
+const PACKED_FROM: usize = 8;
+
+pub(super) fn print(fetch: &Fetch<'_>) -> Wrapped {
+    let Fetch { sql, query, print: _, rows, cell_chars, has_params } = *fetch;
+    // It always ends in a limit, so the planner evaluates each of its columns once.
+    let inner = match rows {
+        Some(rows) if query.limit.is_some() => format!("SELECT * FROM ({sql}) AS r LIMIT {rows}"),
+        Some(rows) => format!("{sql} LIMIT {rows}"),
+        None => sql.into(),
+    };
+    let is_short = |field: &Field| cell_chars >= Class::SHORT_CHARS && field.ty.class().is_some_and(Class::is_short);
+    // With parameters the reply is in the binary format, so every column has to be `text`.
+    let is_bare = |field: &Field| is_short(field) && !has_params;
+    let long = query.fields.iter().filter(|field| !is_bare(field)).count();
+    let how = if long < PACKED_FROM { Sent::Marked } else { Sent::Packed };
+    let sent: Vec<_> = query.fields.iter().map(|field| if is_bare(field) { Sent::Whole } else { how }).collect();
+    if long == 0 {
+        return (inner, sent);
+    }
+
+    let chars = cell_chars.to_string();
+    let (mut names, mut items, mut pack) = (String::new(), String::with_capacity(1_024), String::new());
+    for (index, (field, sent)) in query.fields.iter().zip(&sent).enumerate() {
+        let start = next(&mut names).len();
+        _ = write!(names, "c{index}");
+        let (name, is_text) = (&names[start..], field.ty.class() == Some(Class::Text));
+        match sent {
+            Sent::Whole => next(&mut items).push_str(name),
+            Sent::Marked => text(next(&mut items), name, is_text, (!is_short(field)).then_some(&chars)),
+            Sent::Packed => text(next(&mut pack), name, is_text, None),
+        }
+    }
+    let from = [" FROM (", &inner, ") AS r(", &names, ")"];
+    if how == Sent::Marked {
+        return (["SELECT ", &items].into_iter().chain(from).collect(), sent);
+    }
+
+    // A row that is no larger than a cut one could be comes whole, which spares the server a look at each cell.
+    let (bytes, mut cut) = (long * cell_chars, String::new());
+    text(&mut cut, "v", true, Some(&chars));
+    let (others, from) = (next(&mut items), from.concat());
+    let sql = format!(
+        "SELECT {others}CASE WHEN pg_catalog.int4le(pg_catalog.pg_column_size(a), {bytes}) THEN a::pg_catalog.text \
+         ELSE pg_catalog.concat('{MARK}', ARRAY(SELECT {cut} FROM pg_catalog.unnest(a) AS v)) END \
+         FROM (SELECT {others}ARRAY[{pack}]::pg_catalog.text[] AS a{from} OFFSET 0) AS r"
+    );
+    (sql, sent)
+}
+
+/// Readies a list for one more item.
+fn next(list: &mut String) -> &mut String {
+    list.push_str(if list.is_empty() { "" } else { "," });
+    list
+}
+
+/// Writes a column as text, cut to `chars` if that is given.
+fn text(out: &mut String, column: &str, is_text: bool, chars: Option<&str>) {
+    if is_text && chars.is_none() {
+        return out.push_str(column);
+    }
+    // `concat` calls a type's output function, which a cast to text does not always do.
+    let (open, close) = if is_text { ("", "") } else { ("pg_catalog.concat(", ")") };
+    out.push_str("CASE");
+    if !is_text {
+        out.extend([" WHEN ", column, " IS NOT DISTINCT FROM NULL THEN NULL"]);
+    }
+    if let Some(chars) = chars {
+        // Counting bytes takes no look at the text. A value with more bytes than characters may be padded and not cut.
+        out.extend([" WHEN pg_catalog.int4gt(pg_catalog.octet_length(", open, column, close, "), ", chars]);
+        out.extend([") THEN pg_catalog.concat(pg_catalog.rpad(", open, column, close, ", ", chars, ", ' '), '"]);
+        out.push(MARK);
+        out.extend(["', pg_catalog.textlen(", open, column, close, "))"]);
+    }
+    out.extend([" ELSE ", open, column, close, " END"]);
+}
