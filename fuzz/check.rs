@@ -1,4 +1,5 @@
-//! Parse, resolve, secure and print. Nothing may panic, and printed SQL must read back as the same query.
+//! Parse, resolve, secure and print. In every dialect, nothing may panic or show a hidden name. Printed PostgreSQL must
+//! also read back as the same query.
 #![no_main]
 
 use std::sync::LazyLock;
@@ -6,8 +7,16 @@ use std::sync::LazyLock;
 use n0_validate::catalog::{Column, Table};
 use n0_validate::{Catalog, Code, Dialect, Policy, Principal, Rule, Validator};
 
-/// The shop under its rules, and with none.
-static SHOP: LazyLock<[Validator; 2]> = LazyLock::new(|| {
+/// The shop in PostgreSQL under its rules, and with none.
+static POSTGRES: LazyLock<[Validator; 2]> =
+    LazyLock::new(|| [rules(), Policy::new().tables(["*.*"])].map(|policy| shop(Dialect::Postgres, "", &policy)));
+
+static OTHERS: LazyLock<[Validator; 3]> = LazyLock::new(|| {
+    [(Dialect::MySql, "MySQL"), (Dialect::MySql, "MariaDB"), (Dialect::ClickHouse, "")]
+        .map(|(dialect, server)| shop(dialect, server, &rules()))
+});
+
+fn shop(dialect: Dialect, server: &str, policy: &Policy) -> Validator {
     let table = |name, columns: &str| {
         let columns = columns.split(',').filter_map(|column| column.split_once(' '));
         let table = Table::new("public", name, columns.map(|(name, type_name)| Column::new(name, type_name)));
@@ -22,23 +31,30 @@ static SHOP: LazyLock<[Validator; 2]> = LazyLock::new(|| {
         table("order_items", "order_id text,product_id integer,tenant_id text,quantity integer"),
         table("products", "id integer,name text,price numeric,tags text[],attrs jsonb"),
     ]);
+    Validator::new(dialect, &Catalog { server: server.into(), ..catalog }, policy).unwrap()
+}
+
+fn rules() -> Policy {
     let own = Rule::new().rows("tenant_id = :tenant");
-    let ruled = Policy::new()
+    Policy::new()
         .tables(["products"])
         .shared(["products"])
         .table("customers", own.clone().hide(["hidden_canary"]).mask("email", "right(email, 5)"))
         .table("orders", own)
-        .table("order_items", Rule::new().rows("order_id in (select id from orders)"));
-    [ruled, Policy::new().tables(["*.*"])].map(|policy| Validator::new(Dialect::Postgres, &catalog, &policy).unwrap())
-});
+        .table("order_items", Rule::new().rows("order_id in (select id from orders)"))
+}
 
 libfuzzer_sys::fuzz_target!(|sql: &str| {
-    let ([ruled, open], acme) = (&*SHOP, Principal::new("acme", "fuzz"));
-    let secured = ruled.check(&acme, sql);
-    let shown = secured.as_ref().map_or_else(ToString::to_string, |query| query.fetch_sql().into());
-    assert!(!shown.contains("hidden_canary") || sql.to_lowercase().contains("canary"), "{shown}");
+    let ([ruled, open], acme) = (&*POSTGRES, Principal::new("acme", "fuzz"));
+    let secure = |validator: &Validator| {
+        let secured = validator.check(&acme, sql);
+        let shown = secured.as_ref().map_or_else(ToString::to_string, |query| query.fetch_sql().into());
+        assert!(!shown.contains("hidden_canary") || sql.to_lowercase().contains("canary"), "{shown}");
+        secured
+    };
+    OTHERS.iter().for_each(|validator| drop(secure(validator)));
 
-    for (query, has_rules) in [(secured, true), (open.check(&acme, sql), false)] {
+    for (query, has_rules) in [(secure(ruled), true), (open.check(&acme, sql), false)] {
         // Only the printer may write `record`, and it casts each `pg_typeof` anew.
         let Some(query) =
             query.ok().filter(|query| !["pg_catalog.record", "pg_typeof"].iter().any(|own| query.sql().contains(own)))

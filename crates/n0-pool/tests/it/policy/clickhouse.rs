@@ -1,6 +1,5 @@
 //! The property on ClickHouse, where a filtered table is fenced.
 
-use n0_pool::{Backend, Budget, Database};
 use n0_testkit::clickhouse;
 use n0_validate::Policy;
 
@@ -8,18 +7,18 @@ use super::data::{Hidden, STORED, inserts, policy};
 use super::expressions::Kind;
 use super::queries::Grammar;
 use super::{Tally, Twins};
-use crate::support::limits;
 
 /// A `Nullable` column is never compared below a fence, so each of the two runs brings out what the other cannot.
-const NULLABLE: &str = "qty Nullable(Int32), price Decimal(38, 2), code Nullable(String), label String, tenant String";
-const POOLED: &str = "qty Int32 default 1, price Decimal(38, 2), code LowCardinality(String) default '1', label LowCardinality(String), \
+pub(super) const NULLABLE: &str =
+    "qty Nullable(Int32), price Decimal(38, 2), code Nullable(String), label String, tenant String";
+pub(super) const POOLED: &str = "qty Int32 default 1, price Decimal(38, 2), code LowCardinality(String) default '1', label LowCardinality(String), \
      tenant LowCardinality(String)";
 
 /// An outer join leaves 0 and '' where it finds no row, so nothing here may fail on those.
 const GRAMMAR: Grammar = Grammar {
     values: &[
         (Kind::Small, "toInt32(concat('0', #d))"),
-        (Kind::Small, "accurateCast(#s, 'UInt8')"),
+        (Kind::Small, "accurateCast(coalesce(#s, 1), 'UInt8')"),
         (Kind::Small, "(#s + throwIf(#i > 1000000))"),
         (Kind::Small, "arraySum(arrayMap(x -> x, [coalesce(#s, 1)]))"),
         (Kind::Int, "toInt32(toDecimal32(#p, 2))"),
@@ -33,7 +32,7 @@ const GRAMMAR: Grammar = Grammar {
         "#p * 1000 > 1",
         "toDecimal32(#p, 2) >= 0",
         "toInt32(concat('0', #d)) < 100",
-        "accurateCast(#s, 'UInt8') < 100",
+        "accurateCast(coalesce(#s, 1), 'UInt8') < 100",
         "intDiv(#s, #s + 1) < 100",
         "length(range(#s)) < 100",
         "not match('zz', concat(#t, 'y'))",
@@ -48,6 +47,7 @@ const GRAMMAR: Grammar = Grammar {
         "(#c ? 1 : 0)",
     ],
     failing: &["intDiv(100, #s - 3)", "toInt32(#t)"],
+    refusals: &[],
     joins: &["join", "join", "left join", "left join", "right join", "full join", "cross join"],
     set_operations: &["union distinct", "union all", "union all", "intersect", "except"],
     cte_forms: &["as"],
@@ -68,31 +68,30 @@ async fn nor_through_shared_dictionaries() {
 }
 
 /// The same filters and masks as plain views, which have no fence.
+pub(super) const VIEWS: &str = "
+    rename table people to all_people, orders to all_orders, parts to all_parts;
+    create view people as select * except secret replace (right(email, 5) as email) from all_people where tenant = 'acme';
+    create view orders as select * from all_orders where lower(upper(lower(upper(tenant)))) = 'acme';
+    create view parts as select * from all_parts where parent in (select id from orders)";
+
 #[tokio::test]
 async fn the_property_catches_filters_without_a_fence() {
-    let views = "
-        rename table people to all_people, orders to all_orders, parts to all_parts;
-        create view people as select * except secret replace (right(email, 5) as email) from all_people where tenant = 'acme';
-        create view orders as select * from all_orders where lower(upper(lower(upper(tenant)))) = 'acme';
-        create view parts as select * from all_parts where parent in (select id from orders)";
     let open = Policy::new().tables(super::data::TABLES);
-    let faults = run(6, POOLED, views, open).await.faults;
+    let faults = run(6, POOLED, VIEWS, open).await.faults;
     println!("{} faults", faults.len());
     assert!(faults.iter().filter(|fault| fault.starts_with("leak")).count() >= 2, "{faults:?}");
 }
 
+pub(super) async fn twins(columns: &str, policy: Policy, script: &str) -> Twins {
+    Twins::open(&policy, |hidden| create(hidden, columns, script)).await
+}
+
 async fn run(seed: u64, columns: &str, script: &str, policy: Policy) -> Tally {
-    let open = async |hidden| {
-        let backend = Backend::connect(&create(hidden, columns, script), Budget::new(2)).await.unwrap();
-        let limits = limits(|limits| limits.statement_timeout_ms = 100_000);
-        Database::builder(backend, policy.clone()).limits(limits).open().await.unwrap()
-    };
-    let twins = Twins { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await };
+    let twins = twins(columns, policy, script).await;
     // A scalar subquery of a `LowCardinality` column fails if it finds no row, though not behind a fence.
     let reduced = create(Hidden::Absent, &columns.replace("LowCardinality(String)", "String"), "");
-    twins
-        .run(&GRAMMAR, (seed, if script.is_empty() { 100 } else { 40 }), async |sql| clickhouse().rows(&reduced, sql))
-        .await
+    let queries = if script.is_empty() { 100 } else { 40 };
+    twins.run(&GRAMMAR, (seed, queries), async |sql| clickhouse().rows(&reduced, sql), async |_| None).await
 }
 
 fn create(hidden: Hidden, columns: &str, script: &str) -> String {

@@ -14,13 +14,14 @@ pub(crate) mod postgres;
 mod queries;
 mod traps;
 
-use n0_core::{Code, Principal, Rejection};
+use n0_core::{Code, Rejection};
 use n0_pool::Database;
+use n0_validate::Policy;
 
+use self::data::Hidden;
 use self::queries::{Generated, Generator, Grammar};
-
-/// Column names, and rows in sorted order.
-type Table = (Vec<String>, Vec<Vec<Option<String>>>);
+use crate::engines::{Table, open, table};
+use crate::support::{acme, patient};
 
 /// One policy over [`data::Hidden::Tame`] and [`data::Hidden::Hostile`] rows.
 struct Twins {
@@ -43,35 +44,57 @@ struct Tally {
     /// Those of these on which one twin fails and the other does not.
     one_twin_fails: Vec<String>,
     too_costly: usize,
+    /// The queries that the engine itself answers wrongly on the reduced copy, as a second engine shows.
+    engine_wrong: usize,
     /// Each query that broke the property, and how.
     faults: Vec<String>,
 }
 
 impl Twins {
-    /// Runs `queries` queries, unless `N0_QUERIES` says otherwise. `reduced` asks the reduced copy.
+    /// `create` makes a database, and gives its URL.
+    async fn open(policy: &Policy, create: impl Fn(Hidden) -> String) -> Self {
+        let open = async |hidden| open(&create(hidden), policy.clone(), patient()).await;
+        Self { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await }
+    }
+
+    /// Runs `queries` queries, unless `N0_QUERIES` says otherwise. `reduced` asks the reduced copy. Where its answer
+    /// is not n0's, `referee` may give that of another engine, which then counts instead.
     async fn run(
         &self,
         grammar: &Grammar,
         (seed, queries): (u64, usize),
         mut reduced: impl AsyncFnMut(&str) -> Result<Table, String>,
+        mut referee: impl AsyncFnMut(&str) -> Option<Table>,
     ) -> Tally {
         let setting = |name| std::env::var(name).ok().map(|text| text.parse::<usize>().unwrap());
         let mut generator = Generator::new(grammar, seed + 1_000 * setting("N0_SEED").unwrap_or(0) as u64);
         let mut tally = Tally::default();
         for turn in 0..setting("N0_QUERIES").unwrap_or(queries) {
-            let query = generator.query();
+            let mut query = generator.query();
             let (tame, hostile) = tokio::join!(reply(&self.tame, &query.sql), reply(&self.hostile, &query.sql));
-            let expected = reduced(&query.sql).await.map(sorted);
+            let mut expected = reduced(&query.sql).await.map(sorted);
+            if matches!((&tame, &expected), (Ok(ours), Ok(theirs)) if ours != theirs)
+                && let Some(ruling) = referee(&query.sql).await.map(sorted)
+                && Ok(&ruling) != expected.as_ref()
+            {
+                tally.engine_wrong += 1;
+                expected = Ok(ruling);
+            }
+            let is_unplanned = |words| format!("{tame:?}{expected:?}").contains(words);
+            query.may_fail |= tame == hostile && grammar.refusals.iter().any(is_unplanned);
             let mut verdict = tally.judge(&query, &tame, &hostile, &expected);
             // Repeats meet the cached check, then the cached verdict, then a kept plan.
-            for _ in 0..if turn % 16 == 0 { 3 } else { 0 } {
+            // Which visible row fails first may be up to the server's threads.
+            for _ in 0..if turn % 16 == 0 && !(query.may_fail && hostile.is_err()) { 3 } else { 0 } {
                 if format!("{:?}", reply(&self.hostile, &query.sql).await) != format!("{hostile:?}") {
                     verdict = Err("a repeat got another reply");
                 }
             }
             if let Err(fault) = verdict {
                 let replies = format!("  tame: {tame:?}\n  hostile: {hostile:?}\n  reduced: {expected:?}");
-                tally.faults.push(format!("{fault}: {}\n{replies:.1500}", query.sql));
+                let checked = self.tame.validator().await.unwrap().check(&acme(), &query.sql);
+                let printed = checked.as_ref().map_or("", |checked| checked.sql());
+                tally.faults.push(format!("{fault}: {}\n{replies:.1500}\n  printed: {printed}", query.sql));
             }
         }
         tally
@@ -139,10 +162,7 @@ impl Tally {
 }
 
 async fn reply(database: &Database, sql: &str) -> Result<Table, Rejection> {
-    let answer = database.query(&Principal::new("acme", "agent"), sql).await?;
-    let names = answer.first().columns().iter().map(|column| column.name.clone()).collect();
-    let rows = answer.pages().iter().flat_map(|page| page.iter());
-    Ok(sorted((names, rows.map(|row| row.map(|cell| cell.map(String::from)).collect()).collect())))
+    table(database, sql).await.map(sorted)
 }
 
 fn sorted((names, mut rows): Table) -> Table {

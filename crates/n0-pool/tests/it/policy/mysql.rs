@@ -6,9 +6,9 @@ use n0_validate::Policy;
 use super::data::{Hidden, STORED, inserts, policy};
 use super::expressions::Kind;
 use super::queries::Grammar;
-use super::{Tally, Twins};
-use crate::engines::open;
+use super::{Table, Tally, Twins, postgres, reply, sorted};
 use crate::mysql::driver;
+use crate::support::Observer;
 
 const GRAMMAR: Grammar = Grammar {
     values: &[
@@ -19,7 +19,7 @@ const GRAMMAR: Grammar = Grammar {
         (Kind::Small, "cast(json_extract(#d, '$') as signed)"),
         (Kind::Int, "sign(exp(#p))"),
         (Kind::Int, "sign(cot(#s))"),
-        (Kind::Int, "(cast(#s as unsigned) - 1 > 0)"),
+        (Kind::Int, "sign(cast(#s as unsigned) - 1)"),
         (Kind::Digits, "concat(#s)"),
         (Kind::Text, "concat(#t, regexp_instr('v1', #t))"),
         (Kind::Text, "substr(#t, 1, #s)"),
@@ -27,22 +27,42 @@ const GRAMMAR: Grammar = Grammar {
     conditions: &[
         "'v1' regexp #t",
         "#t regexp #t",
-        "(#c xor #c)",
+        "((#c) xor (#c))",
         "(#s, #d) > (#s, #d)",
         "#i <=> #i",
         "(#c) is not false",
         "rand() < 1 + #s",
     ],
     failing: &["sign(cot(#s - 3))"],
+    // The last two are faults of MySQL's on plain tables, in words that only the bare driver gives.
+    refusals: &["with contained window functions", "(42S22): Unknown column", "Got error 124"],
     joins: &["join", "join", "left join", "left join", "right join", "cross join"],
     set_operations: &["union", "union all", "union all", "intersect", "except"],
     cte_forms: &["as"],
-    // Under `> ANY`, MySQL refuses some windows and MariaDB gives answers that depend on the plan.
-    quantifiers: &["in", "in", "not in", "= any", "<> all"],
+    quantifiers: &["in", "in", "not in", "> any", "<= all"],
     correlated: true,
     lateral: false,
     whole_row: None,
 };
+
+/// What makes those queries PostgreSQL's, where they mean the same.
+const IN_POSTGRES: [(&str, &str); 10] = [
+    (" asc", " nulls first"),
+    (" div ", " / "),
+    (" regexp ", " ~ "),
+    (" xor ", " <> "),
+    (" <=> ", " is not distinct from "),
+    (" as signed", " as int"),
+    (" as unsigned", " as int"),
+    ("rand()", "random()"),
+    ("concat(", "joined("),
+    ("substr(", "part("),
+];
+const FUNCTIONS: &str = "
+    create function joined(bigint) returns text return $1::text;
+    create function joined(text, bigint) returns text return $1 || $2;
+    create function part(text, int, bigint) returns text return substr($1, $2, $3::int);
+    create function json_extract(text, text) returns text return $1";
 
 #[tokio::test]
 async fn hidden_rows_change_no_reply_on_mysql() {
@@ -55,31 +75,56 @@ async fn nor_on_mariadb() {
 }
 
 /// The same filters and masks as plain views, which have no fence.
+pub(super) const VIEWS: &str = "
+    drop view recent; rename table people to p, orders to o, parts to t;
+    create view people as select id, parent, qty, price, code, label, tenant, right(email, 5) as email from p where tenant = 'acme';
+    create view orders as select * from o where lower(upper(lower(upper(tenant)))) = 'acme';
+    create view parts as select * from t where parent in (select id from orders);
+    create view recent as select * from o where id > 4 and tenant = 'acme'";
+
 #[tokio::test]
 async fn the_property_catches_filters_without_a_fence() {
-    let views = "
-        drop view recent; rename table people to p, orders to o, parts to t;
-        create view people as select id, parent, qty, price, code, label, tenant, right(email, 5) as email from p where tenant = 'acme';
-        create view orders as select * from o where lower(upper(lower(upper(tenant)))) = 'acme';
-        create view parts as select * from t where parent in (select id from orders);
-        create view recent as select * from o where id > 4 and tenant = 'acme'";
     for server in [mysql(), mariadb()] {
-        let faults = run(server, Policy::new().tables(super::data::TABLES), views).await.faults;
+        let faults = run(server, Policy::new().tables(super::data::TABLES), VIEWS).await.faults;
         let leaks = faults.iter().filter(|fault| fault.starts_with("leak")).count();
         println!("{leaks} leaks on {:?}", server.flavour());
         assert!(leaks >= 3, "{faults:?}");
     }
 }
 
+/// MySQL answers each of these wrongly on plain tables.
+#[tokio::test]
+async fn mysql_is_steered_round_its_own_faults() {
+    let (twins, referee) = (twins(mysql(), policy(), "").await, referee().await);
+    for sql in [
+        "select t.id from tags t where t.parent <= all (select parent from recent except select t.id from orders)",
+        "select t.id from tags t where t.id in (select qty from orders where t.parent <> 6 except select t.parent from recent)",
+        "select t.id from tags t where not exists (select qty from orders intersect select id from parts where id > t.id)",
+        "select o.id from orders o left join lateral (select abs(o.qty) as c from tags g where g.id > o.id + 5) l on o.qty = l.c where concat(l.c) = concat(o.qty)",
+    ] {
+        assert_eq!(reply(&twins.hostile, sql).await.unwrap(), sorted(referee(sql).await.unwrap()), "{sql}");
+    }
+}
+
+/// Asks PostgreSQL, on a reduced copy of its own.
+async fn referee() -> impl AsyncFn(&str) -> Option<Table> {
+    let Observer(client) = Observer::new(&postgres::create(Hidden::Absent, "", FUNCTIONS)).await;
+    async move |sql| {
+        let sql = IN_POSTGRES.iter().fold(sql.to_owned(), |sql, (own, theirs)| sql.replace(own, theirs));
+        postgres::ask(&client, &sql).await.ok()
+    }
+}
+
+pub(super) async fn twins(server: &MySql, policy: Policy, script: &str) -> Twins {
+    Twins::open(&policy, |hidden| create(server, hidden, script)).await
+}
+
 async fn run(server: &MySql, policy: Policy, script: &str) -> Tally {
-    let open = async |hidden| open(&create(server, hidden, script), policy.clone(), crate::support::patient()).await;
-    let twins = Twins { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await };
+    let twins = twins(server, policy, script).await;
     let mut reduced = driver::connect(&create(server, Hidden::Absent, "")).await;
     let grammar = Grammar { lateral: server.flavour() == Flavour::MySql, ..GRAMMAR };
-    let mut tally = twins.run(&grammar, (5, 400), async |sql| driver::ask(&mut reduced, sql).await).await;
-    // MySQL refuses a window in a correlated `IN` subquery, unless its plan does without that subquery.
-    tally.faults.retain(|fault| !(fault.starts_with("failed") && fault.contains("with contained window functions")));
-    tally
+    let referee = referee().await;
+    twins.run(&grammar, (5, 400), async |sql| driver::ask(&mut reduced, sql).await, referee).await
 }
 
 fn create(server: &MySql, hidden: Hidden, script: &str) -> String {

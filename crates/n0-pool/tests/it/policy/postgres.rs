@@ -1,7 +1,6 @@
 //! The property on PostgreSQL, under planner settings that bring out each kind of scan and join.
 
 use n0_pool::postgres::tokio_postgres::{Client, SimpleQueryMessage};
-use n0_pool::{Budget, Database, Postgres};
 use n0_validate::Policy;
 
 use super::data::{Hidden, STORED, inserts, policy};
@@ -37,6 +36,7 @@ const GRAMMAR: Grammar = Grammar {
         "random() < 1 + #s",
     ],
     failing: &["(100 / (#s - 3))", "(#t)::int"],
+    refusals: &[],
     joins: &["join", "join", "left join", "left join", "right join", "full join", "cross join"],
     set_operations: &["union", "union all", "union all", "intersect", "except"],
     cte_forms: &["as", "as materialized", "as not materialized"],
@@ -78,33 +78,30 @@ async fn under_one_plan(seed: u64, disabled: &str) {
 }
 
 /// The same filters and masks as plain views, which have no predicate guard.
+pub(super) const VIEWS: &str = "
+    alter schema public rename to stored; create schema public;
+    create view people as select id, parent, qty, price, code, label, tenant, right(email, 5) as email
+        from stored.people where tenant = 'acme';
+    create view orders as select * from stored.orders where lower(upper(lower(upper(tenant)))) = 'acme';
+    create view parts as select * from stored.parts where parent in (select id from orders);
+    create view recent as select * from stored.recent where tenant = 'acme';
+    create view tags as select * from stored.tags;";
+
 #[tokio::test]
 async fn the_property_catches_filters_without_a_guard() {
-    let views = "
-        alter schema public rename to stored; create schema public;
-        create view people as select id, parent, qty, price, code, label, tenant, right(email, 5) as email
-            from stored.people where tenant = 'acme';
-        create view orders as select * from stored.orders where lower(upper(lower(upper(tenant)))) = 'acme';
-        create view parts as select * from stored.parts where parent in (select id from orders);
-        create view recent as select * from stored.recent where tenant = 'acme';
-        create view tags as select * from stored.tags;";
-    let faults = run(1, "", Policy::new().tables(["public.*"]), views).await.faults;
+    let faults = run(1, "", Policy::new().tables(["public.*"]), VIEWS).await.faults;
     println!("{} faults", faults.len());
     assert!(faults.iter().filter(|fault| fault.starts_with("leak")).count() >= 10, "{faults:?}");
 }
 
 pub(super) async fn twins(disabled: &str, policy: Policy, script: &str) -> Twins {
-    let open = async |hidden| {
-        let postgres = Postgres::connect(&create(hidden, disabled, script), Budget::new(2)).await.unwrap();
-        Database::builder(postgres, policy.clone()).open().await.unwrap()
-    };
-    Twins { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await }
+    Twins::open(&policy, |hidden| create(hidden, disabled, script)).await
 }
 
 async fn run(seed: u64, disabled: &str, policy: Policy, script: &str) -> Tally {
     let twins = twins(disabled, policy, script).await;
     let Observer(reduced) = Observer::new(&create(Hidden::Absent, disabled, "")).await;
-    twins.run(&GRAMMAR, (seed, 400), async |sql| ask(&reduced, sql).await).await
+    twins.run(&GRAMMAR, (seed, 400), async |sql| ask(&reduced, sql).await, async |_| None).await
 }
 
 /// The bare driver's answer.
@@ -123,7 +120,7 @@ pub(crate) async fn ask(client: &Client, sql: &str) -> Result<Table, String> {
     Ok(table)
 }
 
-fn create(hidden: Hidden, disabled: &str, script: &str) -> String {
+pub(super) fn create(hidden: Hidden, disabled: &str, script: &str) -> String {
     let table = |name: &str| {
         let more = match (name, hidden) {
             ("people", Hidden::Absent) => ", email text",

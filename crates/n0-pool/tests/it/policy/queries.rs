@@ -9,6 +9,8 @@ pub(super) struct Grammar {
     pub conditions: &'static [&'static str],
     /// Integers that fail on some visible rows too.
     pub failing: &'static [&'static str],
+    /// Words of the errors with which the engine refuses a construct, unless its plan does without that part.
+    pub refusals: &'static [&'static str],
     pub joins: &'static [&'static str],
     pub set_operations: &'static [&'static str],
     /// What may stand between `WITH name` and the bracket.
@@ -189,7 +191,7 @@ impl<'a> Generator<'a> {
     fn windowed(&mut self, kind: Kind, own: &[Column]) -> String {
         let key = self.random.choice(own).unwrap().sql.clone();
         match self.random.usize(..3) {
-            0 if kind == Kind::Int => format!("rank() over (order by {key})"),
+            0 if kind == Kind::Int => format!("rank() over (order by {key} asc)"),
             0 | 1 => format!("max({}) over (partition by {key})", self.value(kind, own, 1)),
             _ => self.value(kind, own, 0),
         }
@@ -259,5 +261,5 @@ impl<'a> Generator<'a> {
 }
 
 fn positions(kinds: &[Kind]) -> String {
-    (1..=kinds.len()).map(|position| position.to_string()).collect::<Vec<_>>().join(", ")
+    (1..=kinds.len()).map(|position| format!("{position} asc")).collect::<Vec<_>>().join(", ")
 }
