@@ -27,6 +27,12 @@ impl Host {
         if let Some(cargo) = std::env::var_os("CARGO") {
             let mut cargo = Command::new(cargo);
             cargo.args(["build", "--release", "--example", name]);
+            // Some build scripts watch these, and would run again with the values that describe the benchmark.
+            for (variable, _) in std::env::vars() {
+                if variable.starts_with("CARGO_PKG_") || variable.starts_with("CARGO_MANIFEST_") {
+                    cargo.env_remove(variable);
+                }
+            }
             let built = cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).status();
             assert!(built.or_fail("run cargo").success(), "cannot build {name}");
         }
