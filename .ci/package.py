@@ -39,6 +39,8 @@ def main() -> None:
         patches = "".join(f"{name} = {inline({'path': str(path)})}\n" for name, path in packages.items())
         build(folder / "from-packages", lambda name: {"version": PUBLISHED[name]}, f"[patch.crates-io]\n{patches}")
         build(folder / "from-git", lambda _: {"git": ROOT.as_uri()})
+        # Cargo takes files in its own checkouts never to change, and would reuse what it built from another commit.
+        cargo(ROOT, "clean", *(f"--package={name}" for name in [*PUBLISHED, "n0-examples"]))
         install = ["install", "--locked", "--git", ROOT.as_uri(), "n0-examples", "--example", "gateway"]
         cargo(folder, *install, "--debug", "--root", str(folder))
         ask(folder / "bin/gateway", "--config", str(OUTSIDE / "n0.toml"), "--stdio", "--tenant", "acme")
