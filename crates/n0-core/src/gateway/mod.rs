@@ -46,7 +46,7 @@ pub(crate) use builder::check_name;
 use builtin::Request;
 pub use builtin::Submission;
 use futures_util::FutureExt;
-use futures_util::future::{join, join_all};
+use futures_util::future::{OptionFuture, join, join_all};
 pub use job::{Job, JobId, JobReport, JobState, Status};
 pub use memory::MemoryJobs;
 pub use reply::{Health, Reply};
@@ -216,7 +216,8 @@ impl Gateway {
         stopped.cancel();
         _ = timeout(PROBE_TIME, calls.wait()).await;
         let closing: Vec<_> = self.routes().sources().map(|(_, source)| source.close()).collect();
-        _ = timeout(PROBE_TIME, join_all(closing)).await;
+        let leaving = OptionFuture::from(self.0.store.queue().map(JobQueue::leave));
+        _ = timeout(PROBE_TIME, join(join_all(closing), leaving)).await;
     }
 
     /// Leaves a job to the workers.

@@ -129,6 +129,11 @@ impl Worker {
         self.0.draining.cancelled().await;
     }
 
+    /// Whether it has come to that.
+    pub fn is_draining(&self) -> bool {
+        self.0.draining.is_cancelled()
+    }
+
     fn source(&self, caller: &Principal, connection: &str) -> Result<&Arc<dyn Source>, Rejection> {
         self.0.routes.connection(caller, Some(connection))?.1.source().ok_or_else(|| {
             Rejection::new(Code::Internal, "The job reached a worker that cannot run it. Submit the query again.")

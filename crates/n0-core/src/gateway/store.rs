@@ -48,6 +48,9 @@ pub trait JobQueue: Send + Sync {
     /// Starts serving other processes' requests with `worker`, until it [drains](Worker::draining).
     fn serve(&self, worker: Worker);
 
+    /// Returns once the worker, which has drained, has handed back all that other processes must now do.
+    async fn leave(&self);
+
     /// Queues a job for any worker, and returns its state, with the first page, once it ends or `wait` is over.
     /// Dropping this future cancels the job.
     async fn submit(&self, job: &Job, wait: Duration) -> Result<JobState, Rejection>;

@@ -50,9 +50,9 @@ impl Layout {
         }
     }
 
-    /// Where it is announced that a job has ended. The record is the truth; this only saves a wait.
-    pub(super) fn ended(&self, key: &Key) -> String {
-        format!("{}.ended.{key}", self.prefix)
+    /// Where it is announced that a job has no holder any more. The record is the truth; this only saves a wait.
+    pub(super) fn released(&self, key: &Key) -> String {
+        format!("{}.released.{key}", self.prefix)
     }
 
     pub(super) fn schema(&self, connection: &str) -> String {

@@ -63,10 +63,10 @@ impl Lease<'_> {
 
     /// Shows that this attempt lives, until the job is no longer its own. While NATS is down it keeps trying.
     async fn renew(&mut self, progress: &Progress) {
-        let mut ended = Ended::watch(self.store, self.key).await;
+        let mut released = Released::watch(self.store, self.key).await;
         let (mut due, mut told) = (Instant::now() + self.store.settings.beat(), self.entry.record.state.clone());
         loop {
-            let announced = ended.within(GLANCE).await;
+            let announced = released.within(GLANCE).await;
             let state = progress.state();
             if !announced && state == told && Instant::now() < due {
                 continue;
@@ -106,12 +106,13 @@ impl Lease<'_> {
     }
 }
 
-/// Word that a job has ended. It may be lost, so whoever waits for it also looks at the record now and then.
-pub(super) struct Ended(Option<Subscriber>);
+/// Word that a job has ended, or is free to be taken. It may be lost, so whoever waits for it also looks at the record
+/// now and then.
+pub(super) struct Released(Option<Subscriber>);
 
-impl Ended {
+impl Released {
     pub(super) async fn watch(store: &Inner, key: &Key) -> Self {
-        Self(timeout(GLANCE, store.client.subscribe(store.layout.ended(key))).await.ok().and_then(Result::ok))
+        Self(timeout(GLANCE, store.client.subscribe(store.layout.released(key))).await.ok().and_then(Result::ok))
     }
 
     /// Whether word came in time.

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use async_nats::connection::State;
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::publish::PublishAck;
 use async_nats::jetstream::response::Response;
@@ -187,7 +186,7 @@ impl Link<'_> {
     pub(super) async fn retry<T, F: Future<Output = Result<T, Fault>>>(self, ask: impl Fn() -> F) -> Result<T, Fault> {
         loop {
             let mut tried = Err(down("not connected"));
-            if self.store.client.connection_state() == State::Connected {
+            if self.store.is_connected() {
                 let reply = timeout_at(self.deadline.min(Instant::now() + TRY_TIME), ask()).await;
                 tried = reply.unwrap_or_else(|_| Err(down("no reply in time")));
             }

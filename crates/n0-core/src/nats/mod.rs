@@ -31,7 +31,7 @@ use async_nats::jetstream::response::Response;
 use async_nats::{Client, RequestErrorKind, jetstream};
 use async_trait::async_trait;
 use layout::{Key, Layout, Stream, decode, encode};
-use lease::{Ended, Lease};
+use lease::{Lease, Released};
 use link::{Fault, Find, Link, down};
 use serde::de::IgnoredAny;
 pub use settings::NatsSettings;
@@ -39,7 +39,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Notify, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::gateway::store::Seen;
 use crate::gateway::{Job, JobId, JobQueue, JobSettings, JobState, JobStore, Run, Worker};
@@ -69,6 +69,8 @@ struct Inner {
     /// Raised when a request fails, which may mean that a stream is missing.
     trouble: Notify,
     dropping: Mutex<()>,
+    /// The tasks that may hold a message of the queue.
+    holding: TaskTracker,
 }
 
 impl NatsJobs {
@@ -90,6 +92,7 @@ impl NatsJobs {
             jobs,
             trouble: Notify::new(),
             dropping: Mutex::new(()),
+            holding: TaskTracker::new(),
         });
         let mut ready = store.is_connected();
         if !ready {
@@ -197,28 +200,30 @@ impl JobStore for NatsJobs {
 impl JobQueue for NatsJobs {
     fn serve(&self, worker: Worker) {
         for connection in worker.connections() {
-            let (worker, connection) = (worker.clone(), connection.to_owned());
-            self.store.spawn(|store| async move {
-                tokio::select! {
-                    () = worker::take_jobs(store.clone(), worker.clone(), connection.clone()) => {}
-                    () = worker::answer_schema_requests(store, worker.clone(), connection) => {}
-                    () = worker.draining() => {}
-                }
-            });
+            let jobs = |store| worker::take_jobs(store, worker.clone(), connection.to_owned());
+            self.store.spawn(|store| self.store.holding.track_future(jobs(store)));
+            self.store.spawn(|store| worker::answer_schema_requests(store, worker.clone(), connection.to_owned()));
         }
+    }
+
+    async fn leave(&self) {
+        self.store.holding.close();
+        self.store.holding.wait().await;
+        // The server reads a connection in order, so its reply to this says that it has every message back.
+        self.is_healthy().await;
     }
 
     async fn submit(&self, job: &Job, wait: Duration) -> Result<JobState, Rejection> {
         let (key, job, until) = (Key::new(&job.owner, job.id), job.clone(), Instant::now() + wait);
         self.detach(|store, mut caller| async move {
-            let ended = Ended::watch(&store, &key).await;
+            let released = Released::watch(&store, &key).await;
             if let Err(fault) = store.promptly().accept(&key, &job, None).await {
                 _ = caller.send(Err(fault.into()));
                 return;
             }
             let mut state = JobState::Queued;
             tokio::select! {
-                _ = timeout_at(until, store.follow(&key, ended, &mut state)), if !wait.is_zero() => {}
+                _ = timeout_at(until, store.follow(&key, released, &mut state)), if !wait.is_zero() => {}
                 () = caller.closed(), if !wait.is_zero() => {}
                 else => {}
             }
@@ -276,9 +281,9 @@ impl Inner {
     }
 
     /// Keeps `state` up to date, until it is final and has its first page.
-    async fn follow(&self, key: &Key, mut ended: Ended, state: &mut JobState) {
+    async fn follow(&self, key: &Key, mut released: Released, state: &mut JobState) {
         while !state.is_final() {
-            ended.within(POLL).await;
+            released.within(POLL).await;
             if let Ok(Some(entry)) = self.promptly().entry(key).await
                 && let Ok(Some(newer)) = self.promptly().state(key, entry.record, Some(1)).await
             {

@@ -48,8 +48,8 @@ impl Link<'_> {
                 }
             }
         }
-        if entry.record.state.is_final() {
-            _ = self.store.client.publish(self.store.layout.ended(key), Bytes::new()).await;
+        if entry.record.holder.is_none() {
+            _ = self.store.client.publish(self.store.layout.released(key), Bytes::new()).await;
         }
         Ok(Some(entry))
     }

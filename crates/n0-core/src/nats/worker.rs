@@ -1,6 +1,7 @@
 //! Serving one connection's queue and schema requests for other processes.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Inner;
 use super::layout::{Key, Record, Stream, Unreadable, decode, encode};
-use super::lease::{Ended, Lease};
+use super::lease::{Lease, Released};
 use super::link::{Fault, down};
 use super::records::Entry;
 use crate::gateway::{Job, JobId, JobState, Worker};
@@ -22,21 +23,29 @@ use crate::{Code, Principal, Rejection, SchemaRequest};
 const PULL_TIME: Duration = Duration::from_secs(1);
 
 /// Takes messages as fast as they come, whatever is running, so that no tenant's job waits behind another's.
+///
+/// A worker that drains lets its last pull end. NATS would wait a whole lease for a message sent to a dropped one.
 pub(super) async fn take_jobs(store: Arc<Inner>, worker: Worker, connection: String) {
     let mut lanes = Lanes::new();
-    loop {
-        if let Ok(consumer) = consumer(&store, &connection).await {
-            while let Ok(Ok(())) = timeout(PULL_TIME * 2, pull(&store, &worker, &consumer, &mut lanes)).await {
-                lanes.retain(|_, lane| lane.strong_count() > 0);
-            }
+    while !worker.is_draining() {
+        let consumer = tokio::select! {
+            consumer = consumer(&store, &connection) => consumer,
+            () = worker.draining() => return,
+        };
+        while let Ok(consumer) = &consumer
+            && let Ok(Ok(())) = timeout(PULL_TIME * 2, pull(&store, &worker, consumer, &mut lanes)).await
+            && !worker.is_draining()
+        {
+            lanes.retain(|_, lane| lane.strong_count() > 0);
         }
-        sleep(PULL_TIME / 4).await;
+        _ = timeout(PULL_TIME / 4, worker.draining()).await;
     }
 }
 
 pub(super) async fn answer_schema_requests(store: Arc<Inner>, worker: Worker, connection: String) {
     let subject = store.layout.schema(&connection);
-    let Ok(mut requests) = store.client.queue_subscribe(subject, "workers".into()).await else { return };
+    let Ok(requests) = store.client.queue_subscribe(subject, "workers".into()).await else { return };
+    let mut requests = pin!(requests.take_until(worker.draining()));
     while let Some(message) = requests.next().await {
         let (Some(inbox), worker, connection) = (message.reply, worker.clone(), connection.clone()) else { continue };
         store.spawn(|store| async move {
@@ -72,39 +81,43 @@ async fn consumer(store: &Inner, connection: &str) -> Result<PullConsumer, Fault
 
 async fn pull(store: &Inner, worker: &Worker, consumer: &PullConsumer, lanes: &mut Lanes) -> Result<(), Fault> {
     let mut batch = consumer.batch().max_messages(64).expires(PULL_TIME).messages().await.map_err(down)?;
+    let mut late = Vec::new();
     while let Some(message) = batch.next().await {
-        let mut message = message.map_err(down)?;
-        let job = match decode::<Job>(&std::mem::take(&mut message.message.payload)) {
-            Ok(job) => Arc::new(job),
-            Err(unreadable) => {
-                tracing::warn!("a queued job is malformed, or from another version of n0");
-                let later = AckKind::Nak(Some(store.settings.beat()));
-                _ = message
-                    .ack_with(if matches!(unreadable, Unreadable::Version) { later } else { AckKind::Ack })
-                    .await;
-                continue;
-            }
-        };
-        let lane = lanes.get(job.owner.tenant()).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let lane = Arc::new(Semaphore::new(store.settings.worker_jobs_per_tenant));
-            lanes.insert(job.owner.tenant().to_owned(), Arc::downgrade(&lane));
-            lane
-        });
-        let worker = worker.clone();
-        store.spawn(|store| async move {
-            let ended = tokio::select! {
-                ended = see_through(&store, &worker, job, &lane) => ended,
-                never = keep_message(&store, &message) => never,
-            };
-            let ack = match ended {
-                Ok(true) => AckKind::Ack,
-                Ok(false) => AckKind::Nak(None),
-                Err(_) => AckKind::Nak(Some(store.settings.beat())),
-            };
-            message.ack_with(ack).await
-        });
+        let message = message.map_err(down)?;
+        if worker.is_draining() { late.push(message) } else { take(store, worker, message, lanes).await }
+    }
+    // Handed back any sooner, they could come straight to this pull again.
+    for message in late {
+        _ = message.ack_with(AckKind::Nak(None)).await;
     }
     Ok(())
+}
+
+/// Starts a task that keeps the message until its job has ended, or another worker should look at it.
+async fn take(store: &Inner, worker: &Worker, mut message: Message, lanes: &mut Lanes) {
+    let later = AckKind::Nak(Some(store.settings.beat()));
+    let job = match decode::<Job>(&std::mem::take(&mut message.message.payload)) {
+        Ok(job) => Arc::new(job),
+        Err(unreadable) => {
+            tracing::warn!("a queued job is malformed, or from another version of n0");
+            _ = message.ack_with(if matches!(unreadable, Unreadable::Version) { later } else { AckKind::Ack }).await;
+            return;
+        }
+    };
+    let lane = lanes.get(job.owner.tenant()).and_then(Weak::upgrade).unwrap_or_else(|| {
+        let lane = Arc::new(Semaphore::new(store.settings.worker_jobs_per_tenant));
+        lanes.insert(job.owner.tenant().to_owned(), Arc::downgrade(&lane));
+        lane
+    });
+    let (worker, holding) = (worker.clone(), store.holding.token());
+    store.spawn(|store| async move {
+        let ended = tokio::select! {
+            ended = see_through(&store, &worker, job, &lane) => ended,
+            never = keep_message(&store, &message) => never,
+        };
+        _ = message.ack_with(ended.map_or(later, |ended| if ended { AckKind::Ack } else { AckKind::Nak(None) })).await;
+        drop(holding);
+    });
 }
 
 async fn keep_message<T>(store: &Inner, message: &Message) -> T {
@@ -149,7 +162,7 @@ async fn see_through(store: &Inner, worker: &Worker, job: Arc<Job>, lane: &Semap
 /// A holder counts as dead when its record has stood still for a whole lease while NATS was answering, by this
 /// process's own clock. So neither an outage nor clocks that differ take a job from a worker that lives.
 async fn wait_until_free(store: &Inner, key: &Key) -> Result<Option<Entry>, Fault> {
-    let (beat, mut ended) = (store.settings.beat(), None);
+    let (beat, mut released) = (store.settings.beat(), None);
     let (mut revision, mut since) = (0, Instant::now());
     loop {
         let asked = Instant::now();
@@ -172,9 +185,9 @@ async fn wait_until_free(store: &Inner, key: &Key) -> Result<Option<Entry>, Faul
             store.promptly().change(key, entry, free).await?;
             continue;
         }
-        match &mut ended {
-            None => ended = Some(Ended::watch(store, key).await),
-            Some(ended) => _ = ended.within(beat / 2).await,
+        match &mut released {
+            None => released = Some(Released::watch(store, key).await),
+            Some(released) => _ = released.within(beat / 2).await,
         }
     }
 }

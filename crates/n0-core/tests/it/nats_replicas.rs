@@ -75,6 +75,28 @@ async fn a_deploy_hands_jobs_over_without_waiting_for_the_lease_or_using_an_atte
 }
 
 #[tokio::test]
+async fn a_worker_that_leaves_takes_no_message_with_it() {
+    let (broker, new) = (Nats::start(), Script::new("new"));
+    let (url, patient) = (broker.url(), || nats(|nats| nats.lease_ms = 600_000));
+    let front = Replica::with(&url, front(), patient(), settings(|_| ())).await;
+    let submit = async |jobs| join_all((0..jobs).map(async |_| start(&front, &acme(), "hold 1").await)).await;
+    let mut ids = Vec::new();
+    for _ in 0..3 {
+        let old = Script::new("old");
+        let leaving = Replica::with(&url, open(old.clone()), patient(), settings(|_| ())).await;
+        ids.extend(submit(4).await);
+        until(async || old.started() >= 4).await;
+        let (late, ()) = tokio::join!(submit(20), async move { leaving.shutdown(Duration::from_millis(5)).await });
+        ids.extend(late);
+    }
+    new.release();
+    let _heir = Replica::with(&url, open(new), patient(), settings(|_| ())).await;
+    for id in ids {
+        assert_eq!(read_all(&front, &acme(), &id, 1).await, "new");
+    }
+}
+
+#[tokio::test]
 async fn a_backlog_does_not_hold_up_another_tenant() {
     let (broker, shop) = (Nats::start(), Script::new("shop"));
     let front = Replica::start(&broker.url(), front()).await;
