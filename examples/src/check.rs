@@ -69,7 +69,7 @@ async fn show(database: &Database, principal: &Principal) -> Result<()> {
     let (validator, dialect) = (database.validator().await?, database.dialect());
     let tables = &validator.catalog().tables;
     for table in tables.iter().take(MOST_COUNTS) {
-        let name = format!("{}.{}", dialect.quote(&table.name.schema), dialect.quote(&table.name.name));
+        let name = dialect.qualify(&table.name);
         match database.query(principal, format!("select count(*) from {name}")).await {
             Ok(answer) => println!("rows in {name}: {}", answer.first().get(0, 0).unwrap_or_default()),
             Err(rejection) => println!("rows in {name}: not counted ({rejection})"),

@@ -20,7 +20,7 @@ impl Name {
     }
 }
 
-/// For logs and audit. [`Dialect::quote`](crate::Dialect::quote) spells a name for SQL.
+/// For logs and audit. [`Dialect::qualify`](crate::Dialect::qualify) spells a name for SQL.
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.schema, self.name)

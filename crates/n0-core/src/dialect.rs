@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Name;
+
 /// The SQL that a database speaks. This is the one place where names and strings are quoted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,6 +32,11 @@ impl Dialect {
         let mut quoted = String::with_capacity(name.len() + 2);
         self.push_name(&mut quoted, name);
         quoted.into()
+    }
+
+    /// As [`quote`](Self::quote), for a name with its schema.
+    pub fn qualify(self, name: &Name) -> String {
+        format!("{}.{}", self.quote(&name.schema), self.quote(&name.name))
     }
 
     /// Whether a word, given in lower case, needs quotes to name a table or column.

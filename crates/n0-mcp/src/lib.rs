@@ -41,12 +41,14 @@ mod jwt;
 mod mcp;
 mod reply;
 mod rest;
+mod room;
 #[cfg(feature = "jwt")]
 mod router;
 mod serve;
 mod service;
+mod settings;
+mod site;
 
-pub use guard::HttpSettings;
 pub use health::health;
 #[cfg(feature = "jwt")]
 pub use jwt::{Jwt, JwtBuilder, JwtLayer, JwtService, Keys};
@@ -55,3 +57,4 @@ pub use rest::RestService;
 #[cfg(feature = "jwt")]
 pub use router::router;
 pub use serve::serve;
+pub use settings::HttpSettings;

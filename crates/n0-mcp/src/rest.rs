@@ -11,6 +11,7 @@ use n0_core::gateway::{Arguments, Gateway, Reply};
 use n0_core::{Code, Principal, Rejection};
 use serde_json::{Map, Value, json};
 
+use crate::guard::{Admitted, Guard};
 use crate::service::http_service;
 use crate::{HttpSettings, reply};
 
@@ -18,19 +19,19 @@ use crate::{HttpSettings, reply};
 #[derive(Clone)]
 pub struct RestService {
     gateway: Gateway,
-    settings: Arc<HttpSettings>,
+    guard: Arc<Guard>,
 }
 
 http_service!(RestService);
 
 impl RestService {
     fn build(gateway: Gateway, settings: HttpSettings) -> Self {
-        Self { gateway, settings: settings.into() }
+        Self { gateway, guard: Guard::new(settings).into() }
     }
 
     async fn answer(self, request: Request<Body>) -> Response {
-        let mut response = match self.settings.admit(request).await {
-            Ok((caller, parts, body)) => match self.route(&caller, &parts, &body).await {
+        let mut response = match self.guard.admit(request).await {
+            Ok(Admitted { caller, parts, body, share: _share }) => match self.route(&caller, &parts, &body).await {
                 Ok(response) => response,
                 Err(rejection) => reply::error(reply::status(rejection.code()), rejection),
             },

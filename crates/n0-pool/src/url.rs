@@ -34,6 +34,15 @@ pub(crate) fn wrong(problem: impl Into<String>) -> ConfigError {
     ConfigError::new("url", problem)
 }
 
+/// The value of an option that is on or off, in any driver's spelling.
+pub(crate) fn flag(key: &str, value: &str) -> Result<bool, ConfigError> {
+    match &*value.trim().to_ascii_lowercase() {
+        "true" | "1" | "yes" | "on" => Ok(true),
+        "false" | "0" | "no" | "off" => Ok(false),
+        _ => Err(wrong(format!("`{key}` must be true or false"))),
+    }
+}
+
 impl Url {
     /// `is_option` knows the engine's option names. It tells a `?` that starts the options from one in a password.
     pub(crate) fn parse(url: &str, is_option: impl Fn(&str) -> bool) -> Result<Self, ConfigError> {

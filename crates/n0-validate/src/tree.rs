@@ -197,6 +197,17 @@ impl Expr {
         Self::new(Kind::Literal(Literal::Number((index + 1).to_string())))
     }
 
+    /// `head(a, b, …)`.
+    pub(crate) fn call(shape: Shape, head: Piece, arguments: impl IntoIterator<Item = Self>) -> Self {
+        let pieces = [head, Piece::Word("(")].into_iter().chain(listed(arguments)).chain([Piece::Word(")")]);
+        Self::form(shape, pieces.collect::<Vec<_>>())
+    }
+
+    pub(crate) fn in_brackets(self) -> Self {
+        let ty = self.ty.clone();
+        Self::form(Shape::Nested, [Piece::Word("("), Piece::Expr(self), Piece::Word(")")]).typed(ty)
+    }
+
     pub(crate) fn shape(&self) -> Option<Shape> {
         if let Kind::Form(shape, _) = &self.kind { Some(*shape) } else { None }
     }
@@ -259,6 +270,11 @@ impl Expr {
         let inner = std::mem::replace(self, Self::new(Kind::Literal(Literal::Null)));
         *self = Self { ty: inner.ty.clone(), kind: around(Box::new(inner)) };
     }
+}
+
+/// `a, b, …`.
+pub(crate) fn listed(values: impl IntoIterator<Item = Expr>) -> impl Iterator<Item = Piece> {
+    values.into_iter().flat_map(|value| [Piece::Word(","), Piece::Expr(value)]).skip(1)
 }
 
 impl Join {

@@ -33,6 +33,7 @@ mod keyword;
 mod rank;
 mod reader;
 mod search;
+mod source;
 mod space;
 mod split;
 mod store;

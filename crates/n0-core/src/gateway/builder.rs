@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::workspace::Routes;
+use super::routes::Routes;
 use super::{AuditSink, Connection, Gateway, Inner, JobStore, MemoryJobs, Shared, Tool, ToolSpec, Worker, Workspace};
 use crate::{ConfigError, nearest};
 

@@ -1,14 +1,10 @@
-//! The six tools that every caller has: what clients are told of them, and their arguments.
+//! What clients are told of the six tools that every caller has.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Annotations, Arguments, ToolSpec};
-use crate::{Code, Param, Query, Rejection, SchemaRequest};
+use super::{Annotations, ToolSpec};
 
 pub(super) const LIST_WORKSPACES: &str = "list_workspaces";
 pub(super) const LIST_CONNECTIONS: &str = "list_connections";
@@ -16,9 +12,6 @@ pub(super) const GET_SCHEMA: &str = "get_schema";
 pub(super) const SUBMIT_QUERY: &str = "submit_query";
 pub(super) const GET_QUERY_STATUS: &str = "get_query_status";
 pub(super) const GET_QUERY_RESULT: &str = "get_query_result";
-
-/// PostgreSQL's arrays have at most six dimensions.
-const MAX_ARRAY_DEPTH: usize = 6;
 
 /// Every word here is paid for in each of a model's turns.
 pub(super) fn specs() -> &'static [ToolSpec] {
@@ -74,119 +67,4 @@ pub(super) fn specs() -> &'static [ToolSpec] {
         ]
     });
     &*SPECS
-}
-
-/// The arguments of `submit_query`. A [`Query`] or a `&str` converts into one.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Submission {
-    /// What to run.
-    pub query: Query,
-    /// Where to run it. It may be left out if the caller has one connection.
-    pub connection: Option<String>,
-    /// How long to wait for the answer, in place of the default. Zero never waits.
-    pub wait: Option<Duration>,
-}
-
-impl<Q: Into<Query>> From<Q> for Submission {
-    fn from(query: Q) -> Self {
-        Self { query: query.into(), ..Self::default() }
-    }
-}
-
-/// A call to one of the six, with its arguments read.
-pub(super) enum Request {
-    Workspaces,
-    Connections(Option<String>),
-    Schema(Option<String>, SchemaRequest),
-    Submit(Submission),
-    Status(String),
-    Result(String, usize),
-}
-
-/// Reads a tool's arguments into local variables of the same names.
-macro_rules! read {
-    ($arguments:ident { $($(#[$meta:meta])* $name:ident: $type:ty),* }) => {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Fields { $($(#[$meta])* $name: $type),* }
-        let Fields { $($name),* } = $arguments.parse()?;
-    };
-}
-
-impl Request {
-    /// `None` if the tool is not one of the six.
-    pub(super) fn parse(tool: &str, arguments: &Arguments) -> Result<Option<Self>, Rejection> {
-        Ok(Some(match tool {
-            // Some clients cannot call a tool without making up an argument.
-            LIST_WORKSPACES => Self::Workspaces,
-            LIST_CONNECTIONS => {
-                read!(arguments { workspace: Option<String> });
-                Self::Connections(workspace)
-            }
-            GET_SCHEMA => {
-                read!(arguments {
-                    connection: Option<String>,
-                    #[serde(default)] tables: Vec<String>,
-                    search: Option<String>,
-                    page: Option<usize>
-                });
-                Self::Schema(connection, SchemaRequest { tables, search, page })
-            }
-            SUBMIT_QUERY => {
-                read!(arguments {
-                    sql: String,
-                    connection: Option<String>,
-                    params: Option<Box<RawValue>>,
-                    wait_ms: Option<u64>,
-                    max_cell_chars: Option<usize>,
-                    types: Option<bool>
-                });
-                let params = params.map_or(Ok(Vec::new()), |json| read_params(json.get()))?;
-                let query = Query { sql, params, max_cell_chars, types: types.unwrap_or_default() };
-                Self::Submit(Submission { query, connection, wait: wait_ms.map(Duration::from_millis) })
-            }
-            GET_QUERY_STATUS => {
-                read!(arguments { job_id: String });
-                Self::Status(job_id)
-            }
-            GET_QUERY_RESULT => {
-                read!(arguments { job_id: String, page: Option<usize> });
-                Self::Result(job_id, page.unwrap_or(1))
-            }
-            _ => return Ok(None),
-        }))
-    }
-}
-
-/// An array, or a string that holds one. Anything else is refused: a guess here would be a wrong answer.
-fn read_params(json: &str) -> Result<Vec<Param>, Rejection> {
-    let inner = json.starts_with('"').then(|| serde_json::from_str::<String>(json).ok()).flatten();
-    match inner.as_deref().map_or(json, str::trim) {
-        "" | "null" => Ok(Vec::new()),
-        json => read_array(json, 0),
-    }
-}
-
-fn read_array(json: &str, depth: usize) -> Result<Vec<Param>, Rejection> {
-    let refuse = |message| Rejection::new(Code::BadParams, message);
-    if depth > MAX_ARRAY_DEPTH {
-        return Err(refuse("An array in `params` is nested more than 6 deep. To bind JSON, send it as a string."));
-    }
-    let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| {
-        refuse("`params` must be a JSON array with one value for each placeholder, in order: [\"ord_1\", 5].")
-    })?;
-    let param =
-        |json: &str| {
-            Ok(match json.as_bytes() {
-                b"null" => Param::Null,
-                b"true" | b"false" => Param::Bool(json == "true"),
-                [b'[', ..] => Param::Array(read_array(json, depth + 1)?),
-                [b'{', ..] => Param::Text(json.to_owned()),
-                [b'"', ..] => Param::Text(serde_json::from_str(json).map_err(|_| {
-                    refuse("A string in `params` holds half of a surrogate pair. Send whole characters.")
-                })?),
-                _ => Param::Number(json.to_owned()),
-            })
-        };
-    items.into_iter().map(|item| param(item.get())).collect()
 }

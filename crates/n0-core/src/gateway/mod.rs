@@ -22,14 +22,21 @@ mod arguments;
 mod audit;
 mod builder;
 mod builtin;
+mod call;
 mod job;
+mod lenient;
 mod memory;
 mod reply;
+mod report;
+mod request;
+mod routes;
 mod run;
+mod settings;
 mod shelf;
 mod source;
 pub(crate) mod store;
 mod tool;
+mod worker;
 mod workspace;
 
 use std::fmt;
@@ -38,26 +45,29 @@ use std::time::Duration;
 
 pub use arguments::Arguments;
 pub use async_trait::async_trait;
-use audit::Call;
 pub use audit::{AuditEvent, AuditSink, JsonLines};
 pub use builder::GatewayBuilder;
 #[cfg(feature = "nats")]
 pub(crate) use builder::check_name;
-use builtin::Request;
-pub use builtin::Submission;
+use call::Call;
 use futures_util::FutureExt;
 use futures_util::future::{OptionFuture, join, join_all};
-pub use job::{Job, JobId, JobReport, JobState, Status};
+pub use job::{Job, JobId, JobState, Status};
 pub use memory::MemoryJobs;
 pub use reply::{Health, Reply};
-pub use run::{Run, Worker};
+pub use report::JobReport;
+use request::Request;
+pub use request::Submission;
+use routes::Routes;
+pub use run::Run;
+pub use settings::JobSettings;
 pub use source::{Progress, Source};
-pub use store::{JobQueue, JobSettings, JobStore};
+pub use store::{JobQueue, JobStore};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 pub use tool::{Annotations, Tool, ToolOutput, ToolSpec};
-use workspace::Routes;
+pub use worker::Worker;
 pub use workspace::{Connection, ConnectionInfo, Workspace, WorkspaceInfo};
 
 use crate::{Code, Principal, Rejection, SchemaRequest};
@@ -264,7 +274,7 @@ impl Gateway {
     ) -> Result<ToolOutput, Rejection> {
         let Some((spec, tool)) = self.routes().tools(caller).find(|(spec, _)| spec.name == name) else {
             let tools = self.tools(caller);
-            let unknown = workspace::unknown("tool", Code::UnknownTool, name, tools.iter().map(|spec| &*spec.name));
+            let unknown = routes::unknown("tool", Code::UnknownTool, name, tools.iter().map(|spec| &*spec.name));
             return self.start("unknown", caller).noted(Err(unknown));
         };
         let mut call = self.start(spec.name.clone(), caller);

@@ -1,13 +1,11 @@
 //! Who may use what: workspaces grant connections and tools to tenants.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fmt::Write;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Source, Tool, ToolSpec};
-use crate::{Code, Dialect, Principal, Rejection, nearest};
+use super::Source;
+use crate::Dialect;
 
 /// A grant of connections and tools to tenants. A tenant that is in no workspace can use nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -15,7 +13,7 @@ use crate::{Code, Dialect, Principal, Rejection, nearest};
 pub struct Workspace {
     #[serde(skip)]
     pub(super) name: String,
-    description: String,
+    pub(super) description: String,
     pub(super) tenants: Vec<String>,
     pub(super) connections: Vec<String>,
     pub(super) tools: Vec<String>,
@@ -65,8 +63,8 @@ impl Workspace {
 #[derive(Clone)]
 pub struct Connection {
     source: Option<Arc<dyn Source>>,
-    dialect: Dialect,
-    description: String,
+    pub(super) dialect: Dialect,
+    pub(super) description: String,
 }
 
 impl Connection {
@@ -119,119 +117,4 @@ pub struct ConnectionInfo {
     pub engine: Dialect,
     /// What it holds. May be empty.
     pub description: String,
-}
-
-/// Every name that a call can use, indexed by tenant.
-pub(super) struct Routes {
-    workspaces: Vec<Workspace>,
-    by_tenant: HashMap<String, BTreeSet<usize>>,
-    open: BTreeSet<usize>,
-    connections: BTreeMap<String, Connection>,
-    tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
-}
-
-impl Routes {
-    pub(super) fn new(
-        workspaces: Vec<Workspace>,
-        connections: BTreeMap<String, Connection>,
-        tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
-    ) -> Self {
-        let mut by_tenant = HashMap::<_, BTreeSet<_>>::new();
-        for (index, workspace) in workspaces.iter().enumerate() {
-            for tenant in &workspace.tenants {
-                by_tenant.entry(tenant.clone()).or_default().insert(index);
-            }
-        }
-        let open = by_tenant.remove("*").unwrap_or_default();
-        Self { workspaces, by_tenant, open, connections, tools }
-    }
-
-    pub(super) fn sources(&self) -> impl Iterator<Item = (&str, &Arc<dyn Source>)> {
-        self.connections.iter().filter_map(|(name, connection)| Some((name.as_str(), connection.source()?)))
-    }
-
-    pub(super) fn workspaces(&self, caller: &Principal) -> Vec<WorkspaceInfo> {
-        let info = |workspace: &Workspace| WorkspaceInfo {
-            name: workspace.name.clone(),
-            description: workspace.description.clone(),
-            connections: workspace.connections.clone(),
-        };
-        self.joined(caller).map(info).collect()
-    }
-
-    pub(super) fn connections(&self, caller: &Principal, only: Option<&str>) -> Result<Vec<ConnectionInfo>, Rejection> {
-        let names = self.joined(caller).map(|workspace| workspace.name.as_str());
-        let only = given(only).map(|name| find("workspace", Code::UnknownWorkspace, name, names)).transpose()?;
-        let workspaces = self.joined(caller).filter(|workspace| only.is_none_or(|name| name == workspace.name));
-        let names: BTreeSet<_> = workspaces.flat_map(|workspace| &workspace.connections).collect();
-        let info = |name: &String| {
-            let Connection { dialect, description, .. } = self.connections.get(name)?;
-            Some(ConnectionInfo { name: name.clone(), engine: *dialect, description: description.clone() })
-        };
-        Ok(names.into_iter().filter_map(info).collect())
-    }
-
-    /// The caller's connection of this name, or their only one.
-    pub(super) fn connection(&self, caller: &Principal, name: Option<&str>) -> Result<(&str, &Connection), Rejection> {
-        let names = self.joined(caller).flat_map(|workspace| &workspace.connections).map(String::as_str);
-        let only = names.clone().next().filter(|first| names.clone().all(|name| name == *first));
-        let name = match (given(name), only) {
-            (Some(name), _) => find("connection", Code::UnknownConnection, name, names)?,
-            (None, Some(only)) => only,
-            (None, None) => {
-                let message = format!("The call names no `connection`. {}", choices("connection", names));
-                return Err(Rejection::new(Code::UnknownConnection, message));
-            }
-        };
-        Ok((name, &self.connections[name]))
-    }
-
-    pub(super) fn tools(&self, caller: &Principal) -> impl Iterator<Item = &(ToolSpec, Arc<dyn Tool>)> + Clone {
-        let granted = self.joined(caller).flat_map(|workspace| &workspace.tools);
-        self.tools.iter().filter(move |(spec, _)| granted.clone().any(|name| *name == spec.name))
-    }
-
-    fn joined(&self, caller: &Principal) -> impl Iterator<Item = &Workspace> + Clone + use<'_> {
-        static NONE: BTreeSet<usize> = BTreeSet::new();
-        self.by_tenant.get(caller.tenant()).unwrap_or(&NONE).union(&self.open).map(|index| &self.workspaces[*index])
-    }
-}
-
-/// Some clients send an empty string for an argument that is left out.
-fn given(name: Option<&str>) -> Option<&str> {
-    name.map(str::trim).filter(|name| !name.is_empty())
-}
-
-/// The name that was meant, of those that the caller may see. No two names differ by letter case alone.
-fn find<'a>(
-    kind: &str,
-    code: Code,
-    typed: &str,
-    names: impl Iterator<Item = &'a str> + Clone,
-) -> Result<&'a str, Rejection> {
-    names.clone().find(|name| name.eq_ignore_ascii_case(typed)).ok_or_else(|| unknown(kind, code, typed, names))
-}
-
-pub(super) fn unknown<'a>(
-    kind: &str,
-    code: Code,
-    typed: &str,
-    names: impl Iterator<Item = &'a str> + Clone,
-) -> Rejection {
-    let fix = nearest(typed, names.clone());
-    let fix = fix.map_or_else(|| choices(kind, names), |name| format!("Did you mean `{name}`?"));
-    Rejection::new(code, format!("No {kind} `{typed}`. {fix}"))
-}
-
-fn choices<'a>(kind: &str, names: impl Iterator<Item = &'a str>) -> String {
-    let names: BTreeSet<_> = names.collect();
-    if names.is_empty() {
-        return format!("You have no {kind}s: ask the server's operator to add your tenant to a workspace.");
-    }
-    let mut text = String::from("Use one of:");
-    for name in names {
-        _ = write!(text, " `{name}`,");
-    }
-    text.pop();
-    text + "."
 }

@@ -2,6 +2,7 @@
 
 mod json;
 mod pager;
+mod shared;
 mod text;
 
 use std::fmt;

@@ -2,10 +2,9 @@
 //!
 //! Only a notice starts with `--`. A cell that could be read as anything but itself is written as a JSON string.
 
-use std::collections::HashMap;
 use std::fmt::{self, Write};
-use std::slice;
 
+use super::shared::Shared;
 use super::{Cell, Field, Rows};
 
 /// Room kept on every page for its notices, and for the line on which a gateway names the job.
@@ -72,98 +71,6 @@ impl Rows {
     }
 }
 
-/// What all of a column's cells on one page have in common. It is said once, below the header.
-enum Shared<'a> {
-    Nothing,
-    /// The whole value. The column is left out of the rows.
-    Value(Option<&'a str>),
-    /// The zero seconds and the zone of timestamps, and perhaps their year. What is left still reads as a time.
-    Time {
-        start: &'a str,
-        ending: &'a str,
-    },
-}
-
-impl<'a> Shared<'a> {
-    /// With this many rows, a notice is always shorter than what it saves, so a page still fits its reply.
-    const LEAST_ROWS: usize = 50;
-
-    fn find(rows: &'a Rows) -> Vec<Self> {
-        let width = rows.columns.len();
-        let mut shared: Vec<_> = (0..width).map(|_| Self::Nothing).collect();
-        if rows.len() < Self::LEAST_ROWS {
-            return shared;
-        }
-        // A notice must name one column, and a cut cell may differ from its like further on.
-        let mut barred = vec![false; width];
-        rows.cuts().iter().filter(|cut| cut.column < width).for_each(|cut| barred[cut.column] = true);
-        let mut names = HashMap::with_capacity(width);
-        for (column, field) in rows.columns.iter().enumerate() {
-            barred[column] |= header_chars(slice::from_ref(field)) > Self::LEAST_ROWS || field.name.contains('=');
-            if let Some(twin) = names.insert(&field.name, column) {
-                (barred[column], barred[twin]) = (true, true);
-            }
-        }
-        let mut left = width;
-        for column in (0..width).rev().filter(|column| !barred[*column]) {
-            let cells = (0..rows.len()).map(|row| rows.cells.get(row * width + column));
-            let first = rows.cells.get(column);
-            if left > 1 && cells.clone().all(|cell| cell == first) {
-                left -= 1;
-                shared[column] = Self::Value(first);
-            } else if let Some(time) = Self::time(cells.flatten()) {
-                shared[column] = time;
-            }
-        }
-        shared
-    }
-
-    fn time(mut cells: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let after_minutes = |text: &'a str| {
-            let (start, rest) = text.split_at_checked(16)?;
-            let like = |(byte, shape): (u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == *shape };
-            start.bytes().zip(b"0000-00-00 00:00").all(like).then_some(rest)
-        };
-        let sample = cells.next()?;
-        let first = after_minutes(sample)?;
-        let mut start = &sample[.."0000-".len()];
-        let zone = &first[first.find(['+', '-']).unwrap_or(first.len())..];
-        let (mut whole, mut count) = (first.strip_suffix(zone) == Some(":00"), 1);
-        for cell in cells {
-            let rest = after_minutes(cell).filter(|rest| rest.ends_with(zone))?;
-            whole &= rest == first;
-            start = if cell.starts_with(start) { start } else { "" };
-            count += 1;
-        }
-        let ending = if whole { first } else { zone };
-        let plain = ending.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'+' | b'-'));
-        (plain && ending.len() >= 3 && count >= Self::LEAST_ROWS).then_some(Self::Time { start, ending })
-    }
-
-    fn write(&self, out: &mut String, field: &Field) -> Result<bool, fmt::Error> {
-        let mut quoted = false;
-        match *self {
-            Self::Nothing => return Ok(false),
-            Self::Value(value) => {
-                out.push_str("-- Every row below also has ");
-                quoted |= write_field(out, field)?;
-                out.push_str(" = ");
-                quoted |= write_cell(out, value.map(Cell::from))?;
-            }
-            Self::Time { start, ending } => {
-                out.push_str("-- Every ");
-                quoted |= write_field(out, field)?;
-                match start {
-                    "" => write!(out, " below is shown without its ending {ending}")?,
-                    _ => write!(out, " below is shown without its start {start} and its ending {ending}")?,
-                }
-            }
-        }
-        out.push('\n');
-        Ok(quoted)
-    }
-}
-
 pub(super) fn header_chars(columns: &[Field]) -> usize {
     count(|out| write_header(out, columns.iter()))
 }
@@ -188,7 +95,7 @@ fn write_header<'a>(out: &mut impl Write, fields: impl Iterator<Item = &'a Field
     Ok(quoted)
 }
 
-fn write_field(out: &mut impl Write, field: &Field) -> Result<bool, fmt::Error> {
+pub(super) fn write_field(out: &mut impl Write, field: &Field) -> Result<bool, fmt::Error> {
     let quoted = write_cell(out, Some(field.name.as_str().into()))?;
     if let Some(type_name) = &field.type_name {
         out.write_str("::")?;
@@ -197,7 +104,7 @@ fn write_field(out: &mut impl Write, field: &Field) -> Result<bool, fmt::Error> 
     Ok(quoted)
 }
 
-fn write_cell(out: &mut impl Write, cell: Option<Cell<'_>>) -> Result<bool, fmt::Error> {
+pub(super) fn write_cell(out: &mut impl Write, cell: Option<Cell<'_>>) -> Result<bool, fmt::Error> {
     let Some(Cell { text, full_length }) = cell else { return out.write_str("NULL").map(|()| false) };
     let quoted = needs_quotes(text);
     if quoted {
@@ -258,7 +165,7 @@ pub(crate) fn write_line(out: &mut impl Write, text: &str) -> fmt::Result {
 }
 
 /// Controls, line and paragraph separators, marks that reorder text, and spaces of no width.
-pub(crate) fn is_unseen(c: char) -> bool {
+fn is_unseen(c: char) -> bool {
     c.is_control() || matches!(c, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 

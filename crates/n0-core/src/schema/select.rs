@@ -53,7 +53,7 @@ impl<'a> Listing<'a> {
     pub(super) fn spell(&self, name: &Name) -> String {
         match self.unqualified(&name.name) {
             Some(table) if table.name == *name => self.dialect.quote(&name.name).into_owned(),
-            _ => format!("{}.{}", self.dialect.quote(&name.schema), self.dialect.quote(&name.name)),
+            _ => self.dialect.qualify(name),
         }
     }
 

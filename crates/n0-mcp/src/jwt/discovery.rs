@@ -9,8 +9,8 @@ use n0_core::ConfigError;
 use serde_json::json;
 
 use super::Jwt;
-use crate::guard::{authority, is_loopback};
 use crate::reply;
+use crate::site::{authority, is_loopback};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 

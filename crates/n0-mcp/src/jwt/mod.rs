@@ -1,5 +1,6 @@
 //! Bearer tokens. [`Jwt::verify`] shows a token's whole way to a principal.
 
+mod builder;
 mod claims;
 mod discovery;
 #[cfg(feature = "jwks")]
@@ -11,13 +12,13 @@ mod layer;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use n0_core::{Code, ConfigError, Error, Principal, Rejection};
+use n0_core::{Code, Error, Principal, Rejection};
 use ring::digest;
 
+pub use self::builder::JwtBuilder;
 use self::claims::Expected;
 use self::discovery::Discovery;
 use self::keyring::{Fingerprint, Generation, Keyring};
@@ -42,19 +43,7 @@ struct Verifier {
 impl Jwt {
     /// Accepts the tokens that `issuer` signs with one of `keys` for `audience`.
     pub fn builder(keys: Keys, issuer: impl Into<String>, audience: impl Into<String>) -> JwtBuilder {
-        JwtBuilder {
-            keys,
-            expected: Expected {
-                issuer: issuer.into(),
-                audiences: vec![audience.into()],
-                tenant_claim: "tenant_id".into(),
-                aliases: Vec::new(),
-            },
-            public_url: None,
-            scopes: Vec::new(),
-            key_max_age: Duration::from_secs(300),
-            key_reload_gap: Duration::from_secs(5),
-        }
+        JwtBuilder::new(keys, issuer.into(), audience.into())
     }
 
     /// The token's holder. The code is `unauthorized`, or `unavailable` if the keys cannot be loaded.
@@ -107,81 +96,6 @@ impl Jwt {
 impl fmt::Debug for Jwt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Jwt").field("issuer", &self.0.expected.issuer).finish_non_exhaustive()
-    }
-}
-
-/// Builds a [`Jwt`].
-#[must_use]
-pub struct JwtBuilder {
-    keys: Keys,
-    expected: Expected,
-    public_url: Option<String>,
-    scopes: Vec<String>,
-    key_max_age: Duration,
-    key_reload_gap: Duration,
-}
-
-impl JwtBuilder {
-    /// Accepts one more audience.
-    pub fn audience(mut self, audience: impl Into<String>) -> Self {
-        self.expected.audiences.push(audience.into());
-        self
-    }
-
-    /// The claim that names the tenant: `tenant_id` by default. It may be nested (`org.id`) or namespaced
-    /// (`https://example.com/tenant`).
-    pub fn tenant_claim(mut self, path: impl Into<String>) -> Self {
-        self.expected.tenant_claim = path.into();
-        self
-    }
-
-    /// Lets row filters read a nested or namespaced claim as `:name`.
-    pub fn claim(mut self, name: impl Into<String>, path: impl Into<String>) -> Self {
-        self.expected.aliases.push((name.into(), path.into()));
-        self
-    }
-
-    /// The URL at which clients reach the router's root. By default it is taken from each request's `Host`.
-    pub fn public_url(mut self, url: impl Into<String>) -> Self {
-        self.public_url = Some(url.into());
-        self
-    }
-
-    /// A scope that clients should ask the issuer for. It is announced, not checked.
-    pub fn scope(mut self, scope: impl Into<String>) -> Self {
-        self.scopes.push(scope.into());
-        self
-    }
-
-    /// How long keys from a file or URL are used before they are loaded again: 5 minutes by default. While their
-    /// source is down, they serve for one hour more.
-    pub fn key_max_age(mut self, age: Duration) -> Self {
-        self.key_max_age = age;
-        self
-    }
-
-    /// The least time between two loads, however many tokens name an unknown key: 5 seconds by default.
-    pub fn key_reload_gap(mut self, gap: Duration) -> Self {
-        self.key_reload_gap = gap;
-        self
-    }
-
-    /// Refuses an empty issuer, audience or tenant claim, and a malformed URL or scope.
-    pub fn build(self) -> Result<Jwt, ConfigError> {
-        let Self { keys, expected, public_url, scopes, key_max_age, key_reload_gap } = self;
-        let named = [("issuer", &expected.issuer), ("tenant_claim", &expected.tenant_claim)];
-        let named = named.into_iter().chain(expected.audiences.iter().map(|audience| ("audience", audience)));
-        for (key, value) in named {
-            if value.is_empty() || value.trim() != value {
-                return Err(ConfigError::new(key, "must not be empty, or start or end with a space"));
-            }
-        }
-        if let Some((name, _)) = expected.aliases.iter().find(|(name, _)| name == "tenant" || name == "sub") {
-            return Err(ConfigError::new(format!("claims.{name}"), "is always the caller's own; choose another name"));
-        }
-        let discovery = Discovery::new(public_url, scopes)?;
-        let keyring = Keyring::new(keys, key_max_age, key_reload_gap.min(key_max_age));
-        Ok(Jwt(Arc::new(Verifier { keyring, expected, discovery })))
     }
 }
 

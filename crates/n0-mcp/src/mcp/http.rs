@@ -15,6 +15,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::call::Call;
 use super::handler::Handler;
+use crate::guard::{Admitted, Guard};
 use crate::service::http_service;
 use crate::{HttpSettings, reply};
 
@@ -28,7 +29,7 @@ pub struct McpService(Arc<Inner>);
 
 struct Inner {
     handler: Handler,
-    settings: HttpSettings,
+    guard: Guard,
     rmcp: StreamableHttpService<Handler, NeverSessionManager>,
 }
 
@@ -37,7 +38,7 @@ http_service!(McpService);
 impl McpService {
     fn build(gateway: Gateway, settings: HttpSettings) -> Self {
         let handler = Handler::new(gateway);
-        // `settings` has checked `Host` and `Origin` by the time that rmcp sees a request.
+        // The guard has checked `Host` and `Origin` by the time that rmcp sees a request.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
@@ -45,11 +46,11 @@ impl McpService {
             .disable_allowed_hosts();
         let shared = handler.clone();
         let rmcp = StreamableHttpService::new(move || Ok(shared.clone()), Arc::default(), config);
-        Self(Arc::new(Inner { handler, settings, rmcp }))
+        Self(Arc::new(Inner { handler, guard: Guard::new(settings), rmcp }))
     }
 
     async fn answer(self, request: Request<Body>) -> Response {
-        let (caller, mut parts, body) = match self.0.settings.admit(request).await {
+        let Admitted { caller, mut parts, body, share: _share } = match self.0.guard.admit(request).await {
             Ok(admitted) => admitted,
             Err(response) => return *response,
         };

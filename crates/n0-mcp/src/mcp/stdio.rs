@@ -16,7 +16,8 @@ use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader, ReadBuf};
 
 use super::call::Call;
 use super::handler::Handler;
-use crate::guard::{BODY_BYTES, without_bom};
+use crate::guard::without_bom;
+use crate::settings::BODY_BYTES;
 
 /// Serves MCP on standard input and output, as `principal`, until the input ends. Logs must go to standard error.
 pub async fn serve_stdio(gateway: Gateway, principal: Principal) -> Result<(), Error> {

@@ -28,19 +28,21 @@
 mod action;
 mod arguments;
 mod records;
+mod settings;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use n0_core::{Code, ConfigError, Error, Principal, Rejection};
+use n0_core::{Code, Error, Principal, Rejection};
 use schemars::JsonSchema;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 pub use action::{Action, Outcome};
 use records::Records;
+pub use settings::WriterSettings;
 
 use crate::Postgres;
 use crate::engine::explain;
@@ -56,25 +58,6 @@ struct Shared {
     records: Records,
     /// Whether the records' table has been seen to exist, in this version's format.
     ready: AtomicBool,
-}
-
-/// The settings of a [`Writer`]. `docs/actions.md` gives the reason for each default.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct WriterSettings {
-    /// The schema of the table `n0_action_records`. By default, the first on the writer's search path.
-    pub schema: Option<String>,
-    /// How long a key is remembered, at least.
-    pub retention_ms: u64,
-    /// How long one statement may run.
-    pub statement_timeout_ms: u64,
-    /// How long one statement may wait for a lock, also for another call with the same key.
-    pub lock_timeout_ms: u64,
-    /// How long a transaction may take. No attempt starts later than this after the first.
-    pub transaction_timeout_ms: u64,
-    /// How many times an action is tried in all, if it meets deadlocks or serialization failures.
-    pub attempts: u32,
 }
 
 impl Writer {
@@ -156,32 +139,6 @@ async fn expire(shared: Weak<Shared>) {
 impl fmt::Debug for Writer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Writer").field(&self.0.settings).finish()
-    }
-}
-
-impl Default for WriterSettings {
-    fn default() -> Self {
-        Self {
-            schema: None,
-            retention_ms: 30 * 86_400_000,
-            statement_timeout_ms: 10_000,
-            lock_timeout_ms: 5_000,
-            transaction_timeout_ms: 15_000,
-            attempts: 5,
-        }
-    }
-}
-
-impl WriterSettings {
-    fn validate(&self) -> Result<(), ConfigError> {
-        const TIMEOUT: std::ops::RangeInclusive<u64> = 1..=i32::MAX as u64;
-        ConfigError::check_ranges([
-            ("retention_ms", self.retention_ms, 1_000..=36_500 * 86_400_000),
-            ("statement_timeout_ms", self.statement_timeout_ms, TIMEOUT),
-            ("lock_timeout_ms", self.lock_timeout_ms, TIMEOUT),
-            ("transaction_timeout_ms", self.transaction_timeout_ms, TIMEOUT),
-            ("attempts", self.attempts.into(), 1..=100),
-        ])
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Budget {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
+    /// Whoever reads the settings knows what the budget is for.
+    #[serde(skip)]
     name: String,
     connections: usize,
     per_tenant: Option<usize>,

@@ -11,7 +11,7 @@ use tokio_rustls::TlsConnector;
 
 use super::catalog::Sizes;
 use crate::tls::{Pem, Roots, Tls};
-use crate::url::{Url, trim, wrong};
+use crate::url::{self, Url, trim, wrong};
 
 /// Each option's spellings, the usual one first.
 const OPTIONS: [&str; 12] = [
@@ -129,13 +129,9 @@ fn usual(key: &str) -> Option<&'static str> {
     OPTIONS.into_iter().chain([IGNORED]).find(has)?.split(' ').next()
 }
 
+/// Go's driver reads an option with no value as on.
 fn flag(options: &HashMap<&str, &str>, key: &str) -> Result<Option<bool>, ConfigError> {
-    let read = |value: &&str| match &*value.to_ascii_lowercase() {
-        "true" | "1" | "yes" | "on" | "" => Ok(true),
-        "false" | "0" | "no" | "off" => Ok(false),
-        _ => Err(wrong(format!("`{key}` must be true or false"))),
-    };
-    options.get(key).map(read).transpose()
+    options.get(key).map(|value| if value.is_empty() { Ok(true) } else { url::flag(key, value) }).transpose()
 }
 
 fn connector(options: &HashMap<&str, &str>, mode: Option<&str>) -> Result<TlsConnector, ConfigError> {

@@ -1,9 +1,6 @@
 //! Remembers checked queries and their recent verdicts, never their results. It lives as long as one snapshot, and
 //! every key holds the principal.
 
-use std::collections::HashMap;
-use std::hash::Hash;
-use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -12,10 +9,10 @@ use n0_core::{Principal, Query, Rejection};
 use n0_validate::{CheckedQuery, Validator};
 use tokio::time::Instant;
 
+use super::bounded::Bounded;
+
 /// How long a cost stands. The statement timeout covers a table that outgrows it sooner.
 const VERDICT_LIFETIME: Duration = Duration::from_secs(10);
-/// Roughly, of each of a map's two generations.
-const GENERATION_BYTES: usize = 1 << 20;
 const ENTRY_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
@@ -41,13 +38,6 @@ pub(super) struct Verdict {
     /// Whether it holds for any values of the query's keys.
     pub(super) is_shared: bool,
     costed: Instant,
-}
-
-/// When the newer generation is full, the older one is dropped. What is used moves to the newer one.
-struct Bounded<K, V> {
-    newer: HashMap<K, (V, usize)>,
-    older: HashMap<K, (V, usize)>,
-    bytes: usize,
 }
 
 impl Cache {
@@ -99,49 +89,6 @@ impl Cache {
     }
 }
 
-impl<K, V> Default for Bounded<K, V> {
-    fn default() -> Self {
-        Self { newer: HashMap::new(), older: HashMap::new(), bytes: 0 }
-    }
-}
-
-impl<K: Hash + Eq, V: Clone> Bounded<K, V> {
-    fn get(&mut self, key: &K) -> Option<V> {
-        if let Some((value, _)) = self.newer.get(key) {
-            return Some(value.clone());
-        }
-        let (key, (value, bytes)) = self.older.remove_entry(key)?;
-        self.insert(key, value.clone(), bytes);
-        Some(value)
-    }
-
-    /// Returns the generation that had to go, if one did.
-    fn insert(&mut self, key: K, value: V, bytes: usize) -> Option<HashMap<K, (V, usize)>> {
-        let evicted = (self.bytes + bytes > GENERATION_BYTES).then(|| {
-            self.bytes = 0;
-            mem::replace(&mut self.older, mem::take(&mut self.newer))
-        });
-        self.bytes += bytes;
-        self.newer.insert(key, (value, bytes));
-        evicted
-    }
-}
-
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_flood_evicts_all_but_what_is_used() {
-        let mut map = Bounded::default();
-        for key in 0..10_000 {
-            map.insert(key, (), 1_024);
-            assert!(map.get(&0).is_some());
-        }
-        assert!(map.newer.len() + map.older.len() <= 2 * GENERATION_BYTES / 1_024);
-    }
 }

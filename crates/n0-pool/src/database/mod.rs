@@ -1,5 +1,6 @@
 //! The guarded pipeline, for every engine.
 
+mod bounded;
 mod builder;
 mod cache;
 mod snapshot;

@@ -72,7 +72,7 @@ impl Conninfo {
     }
 
     pub(super) fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
-        self.choice(key, &[("1", true), ("true", true), ("0", false), ("false", false)])
+        self.text(key).map(|value| url::flag(key, value)).transpose()
     }
 }
 

@@ -8,6 +8,7 @@ mod error;
 mod kept;
 mod plan;
 mod query;
+mod rider;
 mod script;
 mod session;
 mod statements;
@@ -25,7 +26,7 @@ pub(crate) use target::Target;
 pub use tokio_postgres;
 pub use transaction::TransactionBuilder;
 #[cfg(feature = "actions")]
-pub(crate) use {session::cells, statements::Rider};
+pub(crate) use {rider::Rider, session::cells};
 
 use crate::{Backend, Budget};
 

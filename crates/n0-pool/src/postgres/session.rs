@@ -39,7 +39,7 @@ pub(super) struct Session {
     /// The host's statements, and agents' queries, that are prepared here.
     pub(super) statements: Arc<Statements>,
     pub(super) plans: Plans,
-    /// The text of each prepared [`Rider`](super::statements::Rider), by its number.
+    /// The text of each prepared [`Rider`](super::rider::Rider), by its number.
     pub(super) riders: Vec<String>,
     /// Settings that follow each `BEGIN`, since a pooler would not keep them.
     preamble: Vec<(String, String)>,

@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::BytesMut;
-use n0_core::Dialect;
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Error, Row, Statement};
 
@@ -26,14 +25,6 @@ pub struct Transaction {
 /// A parameter that is sent as text, for the server to read as whatever type it needs: an enum, a vector, a number.
 #[derive(Debug, Clone, Copy)]
 pub struct Text<S>(pub S);
-
-/// A statement of n0's that travels in the same message as a `BEGIN` or a `COMMIT`.
-#[derive(Default)]
-pub(crate) struct Rider<'a> {
-    /// With a NUL in place of each value.
-    pub(crate) sql: &'a str,
-    pub(crate) values: Vec<String>,
-}
 
 #[derive(Default)]
 pub(super) struct Statements(Mutex<HashMap<String, Prepared>>);
@@ -117,33 +108,6 @@ impl Statements {
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Prepared>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Rider<'_> {
-    /// Planning it each time would cost more than running it, so it is prepared where it can stay so.
-    pub(super) async fn spell(&self, session: &mut Session) -> Result<String, Error> {
-        let literal = |value: &String| {
-            let mut literal = String::new();
-            Dialect::Postgres.push_string(&mut literal, value);
-            literal
-        };
-        let literals: Vec<_> = self.values.iter().map(literal).collect();
-        if session.pooled || literals.is_empty() {
-            return Ok(self.fill(literals));
-        }
-        let number = session.riders.iter().position(|sql| sql == self.sql).unwrap_or(session.riders.len());
-        if number == session.riders.len() {
-            let sql = self.fill((1..=literals.len()).map(|place| format!("${place}")));
-            session.link.drive(session.client.batch_execute(&format!("PREPARE n0_rider_{number} AS {sql}"))).await?;
-            session.riders.push(self.sql.to_owned());
-        }
-        Ok(format!("EXECUTE n0_rider_{number}({})", literals.join(", ")))
-    }
-
-    fn fill(&self, values: impl IntoIterator<Item = String>) -> String {
-        let mut values = values.into_iter();
-        self.sql.split('\0').map(|part| part.to_owned() + &values.next().unwrap_or_default()).collect()
     }
 }
 

@@ -8,9 +8,10 @@ use tokio_postgres::{Error, SimpleQueryMessage};
 
 use super::Failure;
 use super::error::is_lost;
+use super::rider::Rider;
 use super::script::Scope;
 use super::session::Session;
-use super::statements::{Rider, Transaction};
+use super::statements::Transaction;
 use crate::Backend;
 use crate::backend::{GRACE, Lease};
 use crate::budget::millis;

@@ -5,9 +5,10 @@ use n0_core::Code;
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 
+use super::build::{bracketed, numeral, placeholder, string};
 use super::tokens::{Layout, brackets};
 use super::{Cursor, Fault, Reader};
-use crate::syntax::{Body, Cte, Expr, Literal, Operator, Part, Query, Select, Shape};
+use crate::syntax::{Body, Cte, Expr, Operator, Part, Query, Select, Shape};
 
 /// Refuses a clause of another dialect.
 pub(super) fn absent(absent: bool, clause: &str) -> Result<(), Fault> {
@@ -15,14 +16,9 @@ pub(super) fn absent(absent: bool, clause: &str) -> Result<(), Fault> {
 }
 
 impl Cursor<'_, '_> {
-    pub(super) fn query(&mut self) -> Result<Query, Fault> {
-        self.nested(|cursor| {
-            if cursor.is_clickhouse() {
-                return cursor.clickhouse_query();
-            }
-            let query = cursor.parser.parse_query().map_err(|error| cursor.reader.fault(error))?;
-            cursor.reader.query(*query)
-        })
+    pub(super) fn standard_query(&mut self) -> Result<Query, Fault> {
+        let query = self.parser.parse_query().map_err(|error| self.reader.fault(error))?;
+        self.reader.query(*query)
     }
 }
 
@@ -87,14 +83,14 @@ impl Reader {
         if let Some(ast::Fetch { with_ties, percent, quantity }) = fetch {
             absent(!percent, "PERCENT")?;
             query.with_ties = with_ties;
-            counts.push(quantity.map_or(Ok(Expr::Literal(Literal::Number("1".into()))), |count| match count {
+            counts.push(quantity.map_or(Ok(numeral("1")), |count| match count {
                 ast::Expr::Value(value) => constant(value),
                 _ => Err(Fault::unsupported("This row count")),
             })?);
         }
         for count in counts {
             if query.limit.replace(count).is_some() {
-                return Err(Fault::new(Code::BadLimit, "The query has two limits. Keep one LIMIT or FETCH FIRST"));
+                return Err(Fault::two_limits());
             }
         }
         Ok(())
@@ -276,24 +272,15 @@ impl Reader {
     }
 }
 
-/// `(a, b, …)`.
-pub(super) fn bracketed(values: Vec<Expr>) -> Vec<Part> {
-    let mut parts = vec![Part::Word("(")];
-    parts.extend(values.into_iter().flat_map(|value| [Part::Word(","), Part::Expr(value)]).skip(1));
-    parts.push(Part::Word(")"));
-    parts
-}
-
 /// A value that sqlparser reads with no hook.
 pub(super) fn constant(value: ast::ValueWithSpan) -> Result<Expr, Fault> {
-    match value.value {
-        ast::Value::Number(digits, _) => Ok(Expr::Literal(Literal::Number(digits.to_string()))),
-        ast::Value::SingleQuotedString(text) => Ok(Expr::Literal(Literal::Text(text))),
-        ast::Value::Placeholder(number) if number.parse().is_ok_and(|number: u16| number > 0) => {
-            Ok(Expr::Param(number.parse().unwrap_or(1)))
-        }
-        _ => Err(Fault::unsupported("Anything but a number here")),
-    }
+    let constant = match value.value {
+        ast::Value::Number(digits, _) => Some(numeral(digits.to_string())),
+        ast::Value::SingleQuotedString(text) => Some(string(text)),
+        ast::Value::Placeholder(digits) => placeholder(&digits),
+        _ => None,
+    };
+    constant.ok_or_else(|| Fault::unsupported("Anything but a number here"))
 }
 
 fn set_operation(operator: ast::SetOperator, quantifier: ast::SetQuantifier) -> Result<&'static str, Fault> {

@@ -49,16 +49,17 @@ impl<'a, 'p> Cursor<'a, 'p> {
         self.reader.layout.brackets.get(self.parser.index() + n).copied().unwrap_or_default()
     }
 
-    pub(super) fn is_clickhouse(&self) -> bool {
-        self.reader.profile.dialect == n0_core::Dialect::ClickHouse
-    }
-
     pub(super) fn advance(&mut self) {
         self.parser.advance_token();
     }
 
     pub(super) fn is_at(&self, n: isize, word: &str) -> bool {
         self.text(n).eq_ignore_ascii_case(word)
+    }
+
+    /// Whether these words, with a space between each two, start `n` places ahead.
+    pub(super) fn are_at(&self, n: isize, words: &str) -> bool {
+        (n..).zip(words.split(' ')).all(|(n, word)| self.is_at(n, word))
     }
 
     pub(super) fn skip(&mut self, word: &str) -> bool {
@@ -96,6 +97,12 @@ impl<'a, 'p> Cursor<'a, 'p> {
 
     pub(super) fn expected(&self, what: &str) -> Fault {
         self.refuse(format!("Expected {what}"))
+    }
+
+    /// For a reserved word that stands where a value should.
+    pub(super) fn reserved_word(&self) -> Fault {
+        let quoted = self.reader.profile.dialect.quote(self.text(0));
+        self.expected(&format!("an expression. If this is a name, write {quoted}"))
     }
 
     pub(super) fn refuse(&self, advice: impl Into<String>) -> Fault {

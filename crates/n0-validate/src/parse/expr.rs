@@ -74,9 +74,9 @@ impl Cursor<'_, '_> {
     /// An expression whose operators all bind more tightly than `floor`.
     pub(super) fn above(&mut self, floor: Level) -> Result<Expr, Fault> {
         self.nested(|cursor| {
-            let mut left = if cursor.is_clickhouse() { cursor.clickhouse_operand()? } else { cursor.operand()? };
+            let mut left = (cursor.readers().operand)(cursor)?;
             while let Some(level) = cursor.level().filter(|level| *level > floor) {
-                left = cursor.infix(left, level)?;
+                left = (cursor.readers().infix)(cursor, left, level)?;
             }
             Ok(left)
         })
@@ -113,8 +113,7 @@ impl Cursor<'_, '_> {
             matches!(self.text(n), "between" | "in" | "like" | "ilike")
                 || self.text(n + 1) == "to" && self.text(n) == "similar"
         };
-        let is_at = |n: isize, words: &str| (n..).zip(words.split(' ')).all(|(n, word)| self.text(n) == word);
-        let own = |n| self.reader.profile.grammar.infix.iter().find(|(words, _)| is_at(n, words));
+        let own = |n| self.reader.profile.grammar.infix.iter().find(|(words, _)| self.are_at(n, words));
         match (self.text(0), own(0), own(1)) {
             (_, Some((_, level)), _) | ("not", _, Some((_, level @ Level::Among))) => return Some(*level),
             _ => {}
@@ -138,9 +137,8 @@ impl Cursor<'_, '_> {
         })
     }
 
-    fn infix(&mut self, left: Expr, level: Level) -> Result<Expr, Fault> {
+    pub(super) fn infix(&mut self, left: Expr, level: Level) -> Result<Expr, Fault> {
         match level {
-            _ if self.is_at_clickhouse_infix() => self.clickhouse_infix(left),
             Level::Or => self.chain(left, Shape::Or, Part::Word("OR"), level),
             Level::And => self.chain(left, Shape::And, Part::Word("AND"), level),
             Level::Is => self.test(left),

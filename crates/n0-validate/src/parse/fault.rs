@@ -34,6 +34,10 @@ impl Fault {
         Self::new(Code::TooComplex, "The query is nested too deeply. Flatten it, for example with WITH or IN (…)")
     }
 
+    pub(super) fn two_limits() -> Self {
+        Self::new(Code::BadLimit, "The query has two limits. Keep one LIMIT or FETCH FIRST")
+    }
+
     pub(super) fn explain(self, profile: &Profile, text: &str) -> Rejection {
         let Some(at) = self.at else { return Rejection::new(self.code, format!("{}.", self.advice)) };
         let (before, after) = text.split_at(text.floor_char_boundary(at));

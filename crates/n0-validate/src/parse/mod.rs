@@ -1,10 +1,12 @@
 //! Text to [`syntax`](crate::syntax).
 //!
 //! sqlparser reads a query's clauses. Its hooks hand each expression and type name to [`Cursor`], which has the
-//! database's operator precedence and reads the keyword constructs from the synopses in the dialect's profile.
+//! database's operator precedence and reads the keyword constructs from the synopses in the dialect's profile. A dialect
+//! that sqlparser cannot follow brings [`Readers`] of its own.
 
+mod build;
 mod clauses;
-mod clickhouse;
+pub(crate) mod clickhouse;
 mod cursor;
 mod expr;
 mod fault;
@@ -12,6 +14,7 @@ mod hooks;
 pub(crate) mod lexer;
 pub(crate) mod number;
 mod operand;
+mod readers;
 mod statement;
 pub(crate) mod synopsis;
 mod tables;
@@ -26,6 +29,7 @@ use self::cursor::Cursor;
 pub(crate) use self::expr::Level;
 use self::fault::Fault;
 use self::hooks::Reader;
+pub(crate) use self::readers::Readers;
 use crate::profile::{Case, Profile};
 use crate::syntax::{Expr, Query, TypeName};
 
@@ -86,7 +90,7 @@ fn read<T>(
     claims: bool,
     whole: impl FnOnce(&mut Cursor<'_, '_>) -> Result<T, Fault>,
 ) -> Result<T, Fault> {
-    let (tokens, layout) = tokens::prepare(profile, tokens)?;
+    let (tokens, layout) = (profile.grammar.readers.prepare)(profile, tokens)?;
     let stack = (layout.depth + 2) * STACK_PER_LEVEL;
     let reader = Reader::new(profile, spellings(profile, text), layout, claims);
     let mut parser = Parser::new(&reader).with_recursion_limit(MAX_DEPTH).with_tokens_with_locations(tokens);

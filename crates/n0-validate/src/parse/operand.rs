@@ -3,6 +3,7 @@
 use n0_core::Code;
 use sqlparser::tokenizer::Token;
 
+use super::build::{placeholder, string};
 use super::expr::Level;
 use super::tokens::bare;
 use super::{Cursor, Fault};
@@ -22,16 +23,15 @@ impl Cursor<'_, '_> {
             Token::NationalStringLiteral(text) => {
                 let name =
                     TypeName { path: vec!["bpchar".into()], keywords: Some(("NCHAR", "")), ..TypeName::default() };
-                let parts = vec![Part::Type(name), Part::Expr(Expr::Literal(Literal::Text(text.clone())))];
+                let parts = vec![Part::Type(name), Part::Expr(string(text.clone()))];
                 self.advance();
                 return Ok(Expr::Form(Shape::Cast, parts));
             }
             Token::Placeholder(digits) => {
-                let number = digits.parse().ok().filter(|number| (1..=usize::from(u16::MAX)).contains(number));
-                let number =
-                    number.ok_or_else(|| Fault::new(Code::BadParams, "Number the placeholders from `$1` up"))?;
+                let misnumbered = || Fault::new(Code::BadParams, "Number the placeholders from `$1` up");
+                let param = placeholder(digits).ok_or_else(misnumbered)?;
                 self.advance();
-                return self.accessors(Expr::Param(number));
+                return self.accessors(param);
             }
             Token::Colon if self.reader.claims => {
                 self.advance();
@@ -103,8 +103,7 @@ impl Cursor<'_, '_> {
                 return match self.reader.profile.synopses.find(text).filter(|_| calls || reserved) {
                     Some(name) => self.form(Shape::Special(name), name, Vec::new()),
                     None if reserved && !(calls && (self.reader.profile.is_reserved_function)(text)) => {
-                        let quoted = self.reader.profile.dialect.quote(text);
-                        Err(self.expected(&format!("an expression. If this is a name, write {quoted}")))
+                        Err(self.reserved_word())
                     }
                     None => self.named(),
                 };
@@ -125,7 +124,7 @@ impl Cursor<'_, '_> {
             && let Some(text) = self.string()
         {
             let name = TypeName { path, ..TypeName::default() };
-            return Ok(Expr::Form(Shape::Cast, vec![Part::Type(name), Part::Expr(Expr::Literal(Literal::Text(text)))]));
+            return Ok(Expr::Form(Shape::Cast, vec![Part::Type(name), Part::Expr(string(text))]));
         }
         match self.text(0) {
             "(" => self.form(Shape::Call, "@call", vec![Part::Function(path)]),

@@ -8,10 +8,11 @@ use std::collections::HashMap;
 
 use sqlparser::tokenizer::Token;
 
+use super::build::string;
 use super::expr::Level;
 use super::tokens::{bare, starts_query};
 use super::{Cursor, Fault};
-use crate::syntax::{Expr, Literal, Part, Shape};
+use crate::syntax::{Expr, Part, Shape};
 
 /// A dialect's synopses, by name.
 #[derive(Debug)]
@@ -148,7 +149,7 @@ impl Cursor<'_, '_> {
                 Item::Column => Part::Column(self.label()?),
                 Item::Field => {
                     let field = if let Some(text) = self.string() { text } else { self.label()? };
-                    Part::Expr(Expr::Literal(Literal::Text(field)))
+                    Part::Expr(string(field))
                 }
             };
             parts.push(part);

@@ -3,7 +3,8 @@
 use n0_core::Code;
 use sqlparser::ast;
 
-use super::clauses::{absent, bracketed, constant};
+use super::build::{self, bracketed, enclosed, listed};
+use super::clauses::{absent, constant};
 use super::tokens::ROWS_FROM;
 use super::{Fault, Reader};
 use crate::syntax::{Alias, Condition, Expr, Factor, FactorKind, Join, JoinKind, Joined, Part, Path, Shape};
@@ -138,11 +139,11 @@ impl Reader {
                 return Ok(rows_from(std::mem::take(parts)));
             }
             (path, _) if path == ["coalesce"] => {
-                return Ok(headed(Shape::Special("coalesce"), Part::Word("COALESCE"), arguments));
+                return Ok(enclosed(Shape::Special("coalesce"), Part::Word("COALESCE"), listed(arguments)));
             }
             (path, _) => {
                 let zips = path == ["unnest"] && arguments.len() > 1;
-                let call = headed(Shape::Call, Part::Function(path), arguments);
+                let call = enclosed(Shape::Call, Part::Function(path), listed(arguments));
                 return Ok(if zips { rows_from(vec![Part::Expr(call)]) } else { call });
             }
         };
@@ -197,7 +198,7 @@ fn rows_from(parts: Vec<Part>) -> Expr {
         Part::Label(_) => Vec::new(),
         Part::Expr(Expr::Form(Shape::Call, call)) if is_zip(&call) => {
             let each = |part: &Part| match part {
-                Part::Expr(array) => Part::Expr(headed(Shape::Call, call[0].clone(), vec![array.clone()])),
+                Part::Expr(array) => Part::Expr(build::call("unnest", [array.clone()])),
                 comma => comma.clone(),
             };
             call[2..call.len() - 1].iter().map(each).collect()
@@ -211,12 +212,4 @@ fn is_zip(call: &[Part]) -> bool {
     let [Part::Function(path), _, arguments @ .., _] = call else { return false };
     let is_plain = |part: &Part| matches!(part, Part::Expr(_) | Part::Word(","));
     path == &["unnest"] && arguments.len() > 1 && arguments.iter().all(is_plain)
-}
-
-fn headed(shape: Shape, head: Part, arguments: Vec<Expr>) -> Expr {
-    Expr::Form(shape, [head].into_iter().chain(bracketed(arguments)).collect())
-}
-
-fn enclosed(shape: Shape, head: Part, inside: impl Iterator<Item = Part>) -> Expr {
-    Expr::Form(shape, [head, Part::Word("(")].into_iter().chain(inside).chain([Part::Word(")")]).collect())
 }

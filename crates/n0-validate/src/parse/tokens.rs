@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use n0_core::{Code, Dialect};
+use n0_core::Code;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -20,6 +20,8 @@ const MAX_SET_OPERATIONS: usize = 1_000;
 pub(super) const WINDOW: Token = Token::Char('w');
 /// No typed word can be this, since words are folded to lower case.
 pub(super) const ROWS_FROM: &str = "ROWS FROM";
+
+pub(super) type Prepared = (Vec<TokenWithSpan>, Layout);
 
 #[derive(Debug, Default)]
 pub(super) struct Layout {
@@ -48,12 +50,8 @@ pub(super) fn bare(token: &Token) -> &str {
     }
 }
 
-pub(super) fn prepare(profile: &Profile, tokens: Vec<TokenWithSpan>) -> Result<(Vec<TokenWithSpan>, Layout), Fault> {
+pub(super) fn prepare(profile: &Profile, tokens: Vec<TokenWithSpan>) -> Result<Prepared, Fault> {
     let mut layout = Layout::default();
-    if profile.dialect == Dialect::ClickHouse {
-        layout.brackets = brackets(&tokens)?;
-        return Ok((tokens, layout));
-    }
     let mut tokens = respell(tokens, &mut layout)?;
     let mut set_operations = 0;
     for at in 0..tokens.len() {

@@ -2,14 +2,12 @@
 
 use sqlparser::tokenizer::Token;
 
+use super::build::string;
 use super::{Cursor, Fault};
 use crate::syntax::{Expr, Literal, Part, Shape, TypeName};
 
 impl Cursor<'_, '_> {
-    pub(super) fn type_name(&mut self) -> Result<TypeName, Fault> {
-        if self.is_clickhouse() {
-            return self.clickhouse_type();
-        }
+    pub(super) fn standard_type(&mut self) -> Result<TypeName, Fault> {
         let mut name = match self.keyword_type()? {
             Some(name) => name,
             None if !matches!(self.peek(0), Token::Word(_)) => return Err(self.expected("a type")),
@@ -40,7 +38,7 @@ impl Cursor<'_, '_> {
             return Ok(None);
         };
         let is_interval = name.path == ["interval"];
-        let mut parts = vec![Part::Type(name), Part::Expr(Expr::Literal(Literal::Text(text)))];
+        let mut parts = vec![Part::Type(name), Part::Expr(string(text))];
         let mut fields = TypeName::default();
         if is_interval {
             self.interval_fields(&mut fields)?;
@@ -113,9 +111,8 @@ impl Cursor<'_, '_> {
     /// Reads the first entry whose words come next.
     fn words(&mut self, entries: &[(&'static str, &'static str)]) -> Option<(&'static str, &'static str)> {
         let initial = self.text(0).bytes().next()?.to_ascii_uppercase();
-        let comes_next = |words: &str| (0..).zip(words.split(' ')).all(|(n, word)| self.is_at(n, word));
         let entry =
-            *entries.iter().find(|(words, _)| words.as_bytes().first() == Some(&initial) && comes_next(words))?;
+            *entries.iter().find(|(words, _)| words.as_bytes().first() == Some(&initial) && self.are_at(0, words))?;
         entry.0.split(' ').for_each(|_| self.advance());
         Some(entry)
     }

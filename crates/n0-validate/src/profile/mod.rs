@@ -12,10 +12,11 @@ use n0_core::{Catalog, Code, Dialect, Param, Rejection};
 use sqlparser::keywords::Keyword;
 
 use crate::errors::Report;
-use crate::parse::Level;
 use crate::parse::lexer::Lexicon;
 use crate::parse::synopsis::Synopses;
+use crate::parse::{Level, Readers};
 use crate::print::fetch::{Fetch, Wrapped};
+use crate::resolve::Scoping;
 use crate::ty::Class;
 use crate::{Validator, syntax, tree};
 
@@ -55,6 +56,7 @@ pub(crate) struct Profile {
 /// The choices that the parser makes by dialect.
 pub(crate) struct Grammar {
     pub lexicon: Lexicon,
+    pub readers: Readers,
     /// Whether a word without quotes cannot be a name.
     pub is_reserved: fn(&str) -> bool,
     /// Operators beyond the standard's, or at another level. At [`Level::Among`], the synopsis `@like` reads them.
@@ -71,6 +73,7 @@ pub(crate) struct Grammar {
 
 /// What names mean.
 pub(crate) struct Names {
+    pub scoping: Scoping,
     pub case: Case,
     /// The name of a result column with no alias, given its expression and, unless names are folded, its text. With
     /// `None` it is named as PostgreSQL names it.

@@ -1,13 +1,10 @@
-//! Functions, operators and casts.
-
-use std::sync::Arc;
+//! Calls of functions.
 
 use n0_core::{Code, Name, Rejection};
 
 use super::{Resolved, Resolver};
-use crate::print::Printer;
 use crate::profile::Returns;
-use crate::syntax::{self, Literal, Operator, Part, Shape, TypeName};
+use crate::syntax::{self, Literal, Part, Shape};
 use crate::tree::{Callee, Expr, Kind, Piece};
 use crate::ty::{Class, Ty};
 use crate::walk::Reads;
@@ -40,7 +37,7 @@ impl Resolver<'_> {
                 (found, sql, builtin.unwrap_or_default())
             }
         };
-        let sql = if self.is_clickhouse() { self.clickhouse_callee(path, sql, found.own.is_some())? } else { sql };
+        let sql = (self.scoping().callee)(self, path, sql, found.own.is_some())?;
         let callee = Callee {
             sql,
             infallible: builtin.infallible,
@@ -56,7 +53,7 @@ impl Resolver<'_> {
             self.facts.note_collation(&callee.sql);
         }
         let mut pieces = vec![Piece::Function(callee)];
-        pieces.extend(if self.is_clickhouse() { self.spread(rest)? } else { self.pieces(rest)? });
+        pieces.extend((self.scoping().arguments)(self, rest)?);
         let call = Expr::form(Shape::Call, pieces);
         // Two orderings of one key can crash PostgreSQL 18.6.
         if has("DISTINCT") && call.operands().any(|key| key.shape() == Some(Shape::Sort) && key.has_word("USING")) {
@@ -145,111 +142,10 @@ impl Resolver<'_> {
         }
         Ok(())
     }
-
-    pub(super) fn operator(&mut self, Operator { schema, symbol }: &Operator) -> Resolved<Piece> {
-        let (qualifier, sql) = match schema.as_deref() {
-            None => (None, symbol.clone()),
-            Some([]) => (None, format!("OPERATOR({symbol})")),
-            Some([schema]) => (Some(&**schema), format!("OPERATOR({}.{symbol})", self.profile.dialect.quote(schema))),
-            Some(_) => return Err(self.no_operator(symbol)),
-        };
-        self.bind_operator(qualifier, symbol)?;
-        Ok(Piece::Symbol(sql))
-    }
-
-    /// The database looks up an operator by its symbol for each of these words.
-    pub(super) fn implied_operators(&mut self, word: &str) -> Resolved<()> {
-        let symbols: &[&str] = match word {
-            "CASE" | "NULLIF" | "DISTINCT" | "CYCLE" => &["="],
-            "IN" => &["=", "<>"],
-            "BETWEEN" => &["<", "<=", ">", ">="],
-            "LIKE" => &["~~", "!~~"],
-            "ILIKE" => &["~~*", "!~~*"],
-            "SIMILAR" => &["~", "!~"],
-            _ => return Ok(()),
-        };
-        symbols.iter().try_for_each(|symbol| self.bind_operator(None, symbol))
-    }
-
-    fn bind_operator(&mut self, schema: Option<&str>, symbol: &str) -> Resolved<()> {
-        let names = self.names;
-        for schema in names.routines().operator(schema, symbol).ok_or_else(|| self.no_operator(symbol))? {
-            self.narrowed = Some(symbol.into());
-            if !self.facts.off_path.iter().any(|known| known == schema) {
-                self.facts.off_path.push(schema.into());
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn cast(&mut self, parts: &[Part]) -> Resolved<Expr> {
-        // A string is read by the type's input function, with no cast.
-        let is_string = parts.iter().any(|part| matches!(part, Part::Expr(syntax::Expr::Literal(Literal::Text(_)))));
-        let (mut pieces, mut ty) = (Vec::with_capacity(parts.len()), Ty::Unknown);
-        for part in parts {
-            let Part::Type(name) = part else {
-                pieces.push(self.piece(part)?);
-                continue;
-            };
-            let (targets, sql) = (self.cast_targets.len(), self.type_name(name)?);
-            if is_string {
-                self.cast_targets.truncate(targets);
-            }
-            pieces.push(Piece::Symbol(sql.0));
-            ty = sql.1;
-        }
-        Ok(Expr::form(Shape::Cast, pieces).typed(ty))
-    }
-
-    /// A type's SQL, and what is known of it.
-    pub(super) fn type_name(&mut self, name: &TypeName) -> Resolved<(String, Ty)> {
-        if let Some(sql) = &name.sql {
-            return Ok((sql.clone(), self.profile.class(sql).map_or(Ty::Unknown, Ty::Scalar)));
-        }
-        let (schema, bare) = split(&name.path).ok_or_else(|| self.no_type(&name.path))?;
-        let system = self.profile.system_schema;
-        let builtin = self.profile.types.get(bare).filter(|_| schema.is_none_or(|schema| schema == system));
-        let (schema, ty) = match builtin {
-            Some(class) => {
-                let digits =
-                    if let Some(Literal::Number(digits)) = name.modifiers.first() { digits.parse().ok() } else { None };
-                self.facts.has_ids |= *class == Class::Id;
-                (system.into(), Ty::Scalar(class.with_digits(digits)))
-            }
-            None => {
-                let path = &self.names.catalog().search_path;
-                let schemas = schema.into_iter().chain(path.iter().map(String::as_str).filter(|_| schema.is_none()));
-                let found =
-                    schemas.map(|schema| Name::new(schema, bare)).find(|name| self.names.types().get(name).is_some());
-                let found = Arc::new(found.ok_or_else(|| self.no_type(&name.path))?);
-                self.touch(&found);
-                let ty = self.names.types().of_cast(&found);
-                self.facts.has_ids |= ty.class() != Some(Class::Enum);
-                (std::borrow::Cow::from(found.schema.clone()), ty)
-            }
-        };
-        if bare == "name" || (builtin.is_none() && ty.class() != Some(Class::Enum)) {
-            self.facts.note_collation(&format!("{schema}.{bare}"));
-        }
-        if !self.names.routines().denied_casts.is_empty() {
-            self.cast_targets.push(Name::new(&*schema, bare));
-        }
-        let dialect = self.profile.dialect;
-        let (mut sql, after) = name
-            .keywords
-            .map_or_else(|| (qualified(dialect, &schema, bare), ""), |(before, after)| (before.into(), after));
-        for (index, modifier) in name.modifiers.iter().enumerate() {
-            sql.push(if index == 0 { '(' } else { ',' });
-            sql.push_str(&Printer::print(self.profile, &[], |printer| printer.literal(modifier)).text);
-        }
-        sql.push_str(if name.modifiers.is_empty() { "" } else { ")" });
-        sql.push_str(if after.is_empty() { "" } else { " " });
-        sql.push_str(after);
-        Ok(if name.array { (sql + "[]", ty.array()) } else { (sql, ty) })
-    }
 }
 
-fn split(path: &[String]) -> Option<(Option<&str>, &str)> {
+/// A name's schema, if it has one, and the rest.
+pub(super) fn split(path: &[String]) -> Option<(Option<&str>, &str)> {
     match path {
         [name] => Some((None, name)),
         [schema, name] => Some((Some(schema), name)),

@@ -8,13 +8,13 @@ use super::scope::Slot;
 use super::{Resolved, Resolver};
 use crate::parse::number;
 use crate::syntax::{self, Literal, Part, Shape};
-use crate::tree::{Body, Expr, Kind, Piece};
+use crate::tree::{Body, Expr, Kind, Piece, listed};
 use crate::ty::{Class, Field, Ty};
 
 impl Resolver<'_> {
     pub(super) fn expr(&mut self, expr: &syntax::Expr) -> Resolved<Expr> {
         self.count(1)?;
-        if self.is_clickhouse() { self.clickhouse_expr(expr) } else { self.standard_expr(expr) }
+        (self.scoping().expr)(self, expr)
     }
 
     pub(super) fn standard_expr(&mut self, expr: &syntax::Expr) -> Resolved<Expr> {
@@ -134,8 +134,7 @@ impl Resolver<'_> {
         let mut pieces = Vec::with_capacity(parts.len());
         for part in parts {
             match if let Part::Expr(expr) = part { self.expanded(expr)? } else { None } {
-                Some(slots) => pieces
-                    .extend(slots.into_iter().flat_map(|slot| [Piece::Word(","), Piece::Expr(slot.value)]).skip(1)),
+                Some(slots) => pieces.extend(listed(slots.into_iter().map(|slot| slot.value))),
                 None => pieces.push(self.piece(part)?),
             }
         }
@@ -167,9 +166,7 @@ impl Resolver<'_> {
             && let Kind::Row(id, _) = inner.kind
         {
             *inner = Expr { kind: Kind::Column(id, index), ty: field.ty.clone() };
-            return Ok(
-                Expr::form(Shape::Nested, [Piece::Word("("), Piece::Expr(row), Piece::Word(")")]).typed(field.ty)
-            );
+            return Ok(row.in_brackets().typed(field.ty));
         }
         // The database cannot always tell a record's fields, and then takes `(x).f` for `f(x)`.
         if !matches!(row.ty, Ty::Row { named: true, .. }) && self.names.routines().may_be_called(&field.name) {

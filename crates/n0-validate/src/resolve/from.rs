@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use n0_core::{Code, Rejection};
 
-use super::scope::{Binding, renamed};
+use super::rename::renamed;
+use super::scope::Binding;
 use super::{Resolved, Resolver};
 use crate::syntax::{self, Alias, FactorKind};
 use crate::tree::{Content, Factor, SourceId};
@@ -38,8 +39,9 @@ impl Resolver<'_> {
                 Factor::Source { id, content: Content::Derived { query: Box::new(query), lateral: *lateral }, renamed }
             }
             FactorKind::Arrays(arrays) => self.array_join(arrays)?,
-            FactorKind::Function { call, .. } if self.is_clickhouse() => self.generator(call, alias)?,
-            FactorKind::Function { call, ordinality } => self.table_function(call, *ordinality, alias)?,
+            FactorKind::Function { call, ordinality } => {
+                (self.scoping().table_function)(self, call, *ordinality, alias)?
+            }
             FactorKind::Nested(joined) => {
                 let start = self.frame().end();
                 let joined = crate::with_stack(|| self.joined(joined))?;
@@ -84,13 +86,7 @@ impl Resolver<'_> {
         if matches!(sample, Some(syntax::Expr::Form(syntax::Shape::Clause, _)))
             && table.rule.as_ref().is_some_and(|rule| rule.filter.is_some())
         {
-            return Err(Rejection::new(
-                Code::Unsupported,
-                match self.is_clickhouse() {
-                    true => "SAMPLE takes only a ratio on this table. Write SAMPLE 0.1.",
-                    false => "TABLESAMPLE is not available on this table. Write WHERE random() < 0.01.",
-                },
-            ));
+            return Err(Rejection::new(Code::Unsupported, self.scoping().no_sample));
         }
         let start = self.frame().end();
         let sample = self.seeing(start, |resolver| sample.map(|sample| resolver.expr(sample)).transpose())?;

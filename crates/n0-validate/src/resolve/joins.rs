@@ -63,8 +63,7 @@ impl Resolver<'_> {
             let equal =
                 Expr::form(Shape::Compare, [Piece::Expr(a.value.clone()), equals, Piece::Expr(b.value.clone())]);
             pieces.extend([Piece::Word("AND"), Piece::Expr(equal)]);
-            let merge = if self.is_clickhouse() { super::clickhouse::merge } else { merge };
-            merged.push(Slot { name: a.name, value: merge(kind, a.value, b.value) });
+            merged.push(Slot { name: a.name, value: (self.scoping().merge)(kind, a.value, b.value) });
         }
         let frame = self.frame();
         frame.bindings.extend(alias.map(|name| Binding {
@@ -94,7 +93,7 @@ impl Resolver<'_> {
 }
 
 /// The one column that stands for both.
-fn merge(kind: JoinKind, left: Expr, right: Expr) -> Expr {
+pub(super) fn merge(kind: JoinKind, left: Expr, right: Expr) -> Expr {
     let ty = left.ty.common(&right.ty);
     let (first, second) = if kind == JoinKind::Right { (right, left) } else { (left, right) };
     // A number or time prints differently once it is converted to the other side's type.
@@ -114,11 +113,7 @@ fn merge(kind: JoinKind, left: Expr, right: Expr) -> Expr {
             let operands = |value: Expr| {
                 if value.shape() == Some(shape) { value.operands().cloned().collect() } else { vec![value] }
             };
-            let list =
-                [first, second].into_iter().flat_map(operands).flat_map(|value| [Piece::Word(","), Piece::Expr(value)]);
-            let pieces =
-                [Piece::Word("COALESCE"), Piece::Word("(")].into_iter().chain(list.skip(1)).chain([Piece::Word(")")]);
-            Expr::form(shape, pieces.collect::<Vec<_>>()).typed(ty)
+            Expr::call(shape, Piece::Word("COALESCE"), [first, second].into_iter().flat_map(operands)).typed(ty)
         }
     }
 }

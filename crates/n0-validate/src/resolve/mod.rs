@@ -1,15 +1,20 @@
 //! [`syntax`] to [`tree`](crate::tree): binds every name by the database's own scoping rules, or refuses.
 
 mod calls;
-mod clickhouse;
+mod casts;
+pub(crate) mod clickhouse;
 mod expr;
 mod from;
 mod hints;
 mod joins;
 pub(crate) mod limit;
+mod lookup;
 mod naming;
+mod operators;
 mod query;
+mod rename;
 mod scope;
+mod scoping;
 mod select;
 mod table_functions;
 
@@ -20,6 +25,7 @@ use n0_core::{Code, Name, Param, Rejection};
 
 use self::query::CteEntry;
 use self::scope::Frame;
+pub(crate) use self::scoping::Scoping;
 use crate::print::ROW_ALIAS;
 use crate::profile::Profile;
 use crate::syntax;

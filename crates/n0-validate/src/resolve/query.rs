@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use n0_core::{Code, Rejection};
 
-use super::scope::{renamed, unique};
+use super::rename::{renamed, unique};
 use super::{Resolved, Resolver};
 use crate::syntax::{self, Part};
 use crate::tree::{Body, Cte, Expr, Query};

@@ -32,9 +32,7 @@ impl Resolver<'_> {
         for (item, label) in &select.items {
             self.item(item, label.as_deref(), &mut items)?;
         }
-        if self.is_clickhouse() {
-            self.stand_ins(&mut items);
-        }
+        (self.scoping().name_results)(self, &mut items);
         let results: Vec<_> = items.iter().map(|(item, name)| (Some(item), name)).collect();
         let filter = select.filter.iter().map(|condition| self.expr(condition)).collect::<Resolved<_>>()?;
         self.show_aliases(Aliases::Last);
@@ -59,9 +57,7 @@ impl Resolver<'_> {
         let limit_by = select.limit_by.as_ref().map(|clause| self.sort_key(clause, by)).transpose()?;
         let fields = items.iter().map(|(item, name)| self.output(item, Arc::clone(name))).collect();
         let mut select = Select { level, distinct, items, from, filter, group, having, windows, qualify, limit_by };
-        if self.is_clickhouse() {
-            self.spell_out_keys(&mut select, &mut order)?;
-        }
+        (self.scoping().finish_keys)(self, &mut select, &mut order)?;
         self.frames.pop();
         Ok((Body::Select(Box::new(select)), fields, order))
     }
@@ -148,7 +144,7 @@ impl Resolver<'_> {
     /// The position of the result column that a bare name or number means, if it means one.
     pub(super) fn result_column(&self, key: &syntax::Expr, results: &Results<'_>) -> Resolved<Option<Expr>> {
         match key.without_brackets() {
-            syntax::Expr::Name { path, .. } if !self.is_clickhouse() => {
+            syntax::Expr::Name { path, .. } if self.scoping().keys_name_results => {
                 let mut matches = results
                     .iter()
                     .enumerate()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use n0_core::{Code, Rejection};
 
-use super::scope::numbered;
+use super::rename::numbered;
 use super::{Resolved, Resolver};
 use crate::syntax::{self, Alias, Part, Shape};
 use crate::tree::{Content, Expr, Factor};

@@ -22,6 +22,6 @@ pub(crate) fn qualified(dialect: Dialect, schema: &str, name: &str) -> String {
 pub(crate) fn spell(dialect: Dialect, catalog: &Catalog, name: &Name) -> String {
     match catalog.search_path.first() {
         Some(first) if *first == name.schema => dialect.quote(&name.name).into_owned(),
-        _ => format!("{}.{}", dialect.quote(&name.schema), dialect.quote(&name.name)),
+        _ => dialect.qualify(name),
     }
 }

@@ -4,6 +4,7 @@ mod document;
 mod ingest;
 mod keyword;
 mod layout;
+mod settings;
 mod write;
 
 use std::fmt;
@@ -15,64 +16,11 @@ pub use ingest::{IngestProgress, Ingested};
 pub(crate) use layout::Layout;
 use n0_core::{ConfigError, Error};
 use n0_pool::Postgres;
-use serde::Deserialize;
+pub use settings::StoreSettings;
 
+use crate::Collection;
 use crate::embed::Embedder;
-use crate::keyword::Analyzer;
 use crate::space::MAX_DIMENSIONS;
-use crate::{Collection, MAX_CHUNK_CHARS, Metric};
-
-/// Where a [`Store`] is, and how it is filled.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct StoreSettings {
-    /// The start of its tables' names: up to 40 of `a` to `z`, digits and `_`. It has no default.
-    pub name: String,
-    /// Their schema, `n0` by default.
-    pub schema: String,
-    /// How vectors are compared. Fixed when the store is created.
-    pub metric: Metric,
-    /// The language of its stemmer, or `none`. `english` by default, and fixed when the store is created.
-    pub language: String,
-    /// The most characters in a chunk. The default of 1,000 is about the 256 tokens that small models read.
-    pub chunk_chars: usize,
-    /// Text that the model wants before a chunk, such as `passage: `. Fixed when the store is created.
-    pub document_prefix: String,
-    /// Makes every caller search this tenant's documents in place of its own, as for a product's manual.
-    pub shared_tenant: Option<String>,
-}
-
-impl Default for StoreSettings {
-    fn default() -> Self {
-        Self::new("")
-    }
-}
-
-impl StoreSettings {
-    /// The defaults, for a store of this name.
-    pub fn new(name: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            schema: "n0".into(),
-            metric: Metric::default(),
-            language: "english".into(),
-            chunk_chars: 1_000,
-            document_prefix: String::new(),
-            shared_tenant: None,
-        }
-    }
-
-    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
-        let plain = self.name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        if !plain || !(1..=40).contains(&self.name.len()) {
-            return Err(ConfigError::new("store.name", "must be 1 to 40 of `a` to `z`, digits and `_`"));
-        } else if self.schema.contains('\0') || !(1..64).contains(&self.schema.len()) {
-            return Err(ConfigError::new("store.schema", "must be the name of a schema"));
-        }
-        Analyzer::new(&self.language).map_err(|error| error.within("store"))?;
-        ConfigError::check_ranges([("store.chunk_chars", self.chunk_chars, 50..=MAX_CHUNK_CHARS)])
-    }
-}
 
 /// Documents in chunks, with their vectors and keyword index, open for writing. No policy opens its tables to an
 /// agent's SQL. Clones are cheap.

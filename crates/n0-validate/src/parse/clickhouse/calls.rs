@@ -3,9 +3,9 @@
 use n0_core::Code;
 use sqlparser::tokenizer::Token;
 
-use super::{call, listed, string};
+use crate::parse::build::{call, listed, numeral, string};
 use crate::parse::{Cursor, Fault, Level};
-use crate::syntax::{Expr, Literal, Part, Shape, TypeName};
+use crate::syntax::{Expr, Part, Shape, TypeName};
 
 /// Each unit of time, and its short spellings.
 const UNITS: [(&str, &str); 11] = [
@@ -102,7 +102,7 @@ impl Cursor<'_, '_> {
         {
             let words: Vec<_> = text.split_whitespace().collect();
             let one = |pair: &[&str]| {
-                let amount = Expr::Literal(Literal::Number(pair[0].parse::<i64>().ok()?.to_string()));
+                let amount = numeral(pair[0].parse::<i64>().ok()?.to_string());
                 Some(call(&format!("toInterval{}", unit(&pair.get(1)?.to_ascii_lowercase())?), [amount]))
             };
             let all = words.chunks(2).map(one).collect::<Option<Vec<_>>>();

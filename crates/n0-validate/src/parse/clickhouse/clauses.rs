@@ -6,15 +6,15 @@ use std::sync::Arc;
 use n0_core::Code;
 use sqlparser::tokenizer::Token;
 
-use super::{listed, unsupported};
-use crate::parse::clauses::bracketed;
+use super::unsupported;
+use crate::parse::build::{bracketed, listed, numeral};
 use crate::parse::{Cursor, Fault, number};
 use crate::syntax::{
     Body, Cte, Definition, Expr, FactorKind, JoinKind, Joined, Literal, Operator, Part, Query, Select, Shape,
 };
 
 impl Cursor<'_, '_> {
-    pub(in crate::parse) fn clickhouse_query(&mut self) -> Result<Query, Fault> {
+    pub(super) fn clickhouse_query(&mut self) -> Result<Query, Fault> {
         let outer = self.reader.layout.aliases.take();
         let (recursive, with) = self.with()?;
         let shared = self.reader.layout.aliases.take();
@@ -249,7 +249,6 @@ impl Cursor<'_, '_> {
                 );
             }
         }
-        let two_limits = || Fault::new(Code::BadLimit, "The query has two limits. Keep one LIMIT or FETCH FIRST");
         while self.skip("limit") {
             let (mut count, mut offset) = (self.count()?, None);
             if self.skip(",") {
@@ -265,7 +264,7 @@ impl Cursor<'_, '_> {
                     parts.extend([Part::Word("BY"), Part::Expr(keys)]);
                     select.limit_by = Some(Expr::Form(Shape::Clause, parts));
                 }
-                _ if query.limit.is_some() => return Err(two_limits()),
+                _ if query.limit.is_some() => return Err(Fault::two_limits()),
                 _ => (query.limit, query.offset, query.with_ties) = (Some(count), offset, self.skip_words("with ties")),
             }
         }
@@ -274,11 +273,10 @@ impl Cursor<'_, '_> {
             _ = self.skip("row") || self.skip("rows");
         }
         if self.skip_words("fetch first") || self.skip_words("fetch next") {
-            let one = Expr::Literal(Literal::Number("1".into()));
-            let count = if matches!(self.text(0), "row" | "rows") { one } else { self.count()? };
+            let count = if matches!(self.text(0), "row" | "rows") { numeral("1") } else { self.count()? };
             _ = self.skip("row") || self.skip("rows");
             query.with_ties = self.skip_words("with ties") || self.expect("ONLY").map(|_| false)?;
-            query.limit.replace(count).map_or(Ok(()), |_| Err(two_limits()))?;
+            query.limit.replace(count).map_or(Ok(()), |_| Err(Fault::two_limits()))?;
         }
         Ok(())
     }
@@ -293,9 +291,7 @@ impl Cursor<'_, '_> {
             _ => false,
         };
         match self.expr()? {
-            Expr::Literal(Literal::Text(digits)) if digits.parse::<u64>().is_ok() => {
-                Ok(Expr::Literal(Literal::Number(digits)))
-            }
+            Expr::Literal(Literal::Text(digits)) if digits.parse::<u64>().is_ok() => Ok(numeral(digits)),
             param @ Expr::Param(_) => Ok(super::types::declared(param, "UInt64".into())),
             count if is_fraction(&count) || matches!(count, Expr::Literal(Literal::Null)) => {
                 Err(Fault::new(Code::BadLimit, "LIMIT and OFFSET take a whole number that is not negative"))

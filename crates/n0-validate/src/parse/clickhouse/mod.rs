@@ -14,8 +14,17 @@ use n0_core::Code;
 use sqlparser::tokenizer::Token;
 
 use super::cursor::offset;
-use super::{Cursor, Fault};
-use crate::syntax::{Definition, Expr, Literal, Part, Shape};
+use super::tokens::{Layout, brackets};
+use super::{Cursor, Fault, Readers};
+use crate::syntax::{Definition, Expr};
+
+pub(crate) const READERS: Readers = Readers {
+    prepare: |_, tokens| brackets(&tokens).map(|brackets| (tokens, Layout { brackets, ..Layout::default() })),
+    query: |cursor| cursor.clickhouse_query(),
+    operand: |cursor| cursor.clickhouse_operand(),
+    infix: |cursor, left, level| cursor.clickhouse_infix(left, level),
+    type_name: |cursor| cursor.type_sql().map(types::spelt),
+};
 
 /// Words that begin the next clause, and so are no alias without `AS`.
 const CLAUSE_WORDS: &str = "all and anti any array as asof between cross except fetch final for format from full global \
@@ -64,7 +73,7 @@ impl Cursor<'_, '_> {
 
     /// Steps over these words if all of them come next.
     fn skip_words(&mut self, words: &str) -> bool {
-        let found = (0..).zip(words.split(' ')).all(|(n, word)| self.text(n) == word);
+        let found = self.are_at(0, words);
         words.split(' ').filter(|_| found).for_each(|_| self.advance());
         found
     }
@@ -78,20 +87,6 @@ impl Cursor<'_, '_> {
         let end = self.parser.get_current_token().span.end.column as usize;
         self.reader.text.get(start..end).unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
     }
-}
-
-fn call(name: &str, arguments: impl Into<Vec<Expr>>) -> Expr {
-    let mut parts = super::clauses::bracketed(arguments.into());
-    parts.insert(0, Part::Function(vec![name.into()]));
-    Expr::Form(Shape::Call, parts)
-}
-
-fn listed(values: Vec<Expr>) -> impl Iterator<Item = Part> {
-    values.into_iter().flat_map(|value| [Part::Word(","), Part::Expr(value)]).skip(1)
-}
-
-fn string(text: impl Into<String>) -> Expr {
-    Expr::Literal(Literal::Text(text.into()))
 }
 
 fn unsupported<T>(advice: &'static str) -> Result<T, Fault> {

@@ -2,14 +2,14 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::{call, listed, string, types, unsupported};
-use crate::parse::clauses::bracketed;
+use super::{types, unsupported};
+use crate::parse::build::{bracketed, call, listed, numeral, placeholder, string};
 use crate::parse::tokens::bare;
 use crate::parse::{Cursor, Fault, Level};
-use crate::syntax::{Expr, Literal, Part, Shape};
+use crate::syntax::{Expr, Part, Shape};
 
 impl Cursor<'_, '_> {
-    pub(in crate::parse) fn clickhouse_operand(&mut self) -> Result<Expr, Fault> {
+    pub(super) fn clickhouse_operand(&mut self) -> Result<Expr, Fault> {
         let mut value = self.primary()?;
         loop {
             value = match self.text(0) {
@@ -26,12 +26,10 @@ impl Cursor<'_, '_> {
         }
     }
 
-    /// Whether the next operator is for [`clickhouse_infix`](Self::clickhouse_infix).
-    pub(in crate::parse) fn is_at_clickhouse_infix(&self) -> bool {
-        self.is_clickhouse() && matches!((self.text(0), self.text(1)), ("?" | "in" | "global", _) | ("not", "in"))
-    }
-
-    pub(in crate::parse) fn clickhouse_infix(&mut self, left: Expr) -> Result<Expr, Fault> {
+    pub(super) fn clickhouse_infix(&mut self, left: Expr, level: Level) -> Result<Expr, Fault> {
+        if !matches!((self.text(0), self.text(1)), ("?" | "in" | "global", _) | ("not", "in")) {
+            return self.infix(left, level);
+        }
         if self.skip("?") {
             self.grow()?;
             let then = self.expr()?;
@@ -49,7 +47,7 @@ impl Cursor<'_, '_> {
         match (mark, self.peek(1)) {
             // `-128::Int8` casts a negative number.
             ("-", Token::Number(digits, _)) => {
-                let number = Expr::Literal(Literal::Number(format!("-{digits}")));
+                let number = numeral(format!("-{digits}"));
                 self.advance();
                 self.advance();
                 Ok(number)
@@ -79,7 +77,7 @@ impl Cursor<'_, '_> {
             }
             ("null" | "true" | "false" | "not" | "case", _) => self.operand(),
             ("exists", Token::LParen) => self.operand(),
-            _ if *self.peek(0) == Token::LBrace => self.placeholder(),
+            _ if *self.peek(0) == Token::LBrace => self.typed_param(),
             _ if is_word => self.word_or_call(),
             _ => match *self.peek(0) {
                 // The shared reader would go on to take a subscript.
@@ -90,15 +88,14 @@ impl Cursor<'_, '_> {
     }
 
     fn param(&mut self) -> Result<Expr, Fault> {
-        let number = if let Token::Placeholder(digits) = self.peek(0) { digits.parse::<u16>().ok() } else { None };
-        let number = number.filter(|number| *number > 0);
-        let number =
-            number.ok_or_else(|| self.expected("a placeholder: `{name:Type}`, `$1` or `?`. A map is map(k, v)"))?;
+        let param = if let Token::Placeholder(digits) = self.peek(0) { placeholder(digits) } else { None };
+        let param =
+            param.ok_or_else(|| self.expected("a placeholder: `{name:Type}`, `$1` or `?`. A map is map(k, v)"))?;
         self.advance();
-        Ok(Expr::Param(number.into()))
+        Ok(param)
     }
 
-    fn placeholder(&mut self) -> Result<Expr, Fault> {
+    fn typed_param(&mut self) -> Result<Expr, Fault> {
         self.advance();
         let param = self.param()?;
         self.expect(":")?;
@@ -122,8 +119,7 @@ impl Cursor<'_, '_> {
             return self.function();
         }
         if (self.reader.profile.grammar.is_reserved)(self.text(0)) {
-            let quoted = self.reader.profile.dialect.quote(self.text(0));
-            return Err(self.expected(&format!("an expression. If this is a name, write {quoted}")));
+            return Err(self.reserved_word());
         }
         let (quoted, mut path) = (bare(self.peek(0)).is_empty(), vec![self.label()?]);
         while self.text(0) == "." && matches!(self.peek(1), Token::Word(_)) {

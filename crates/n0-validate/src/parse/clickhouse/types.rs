@@ -7,10 +7,6 @@ use crate::parse::{Cursor, Fault};
 use crate::syntax::{Expr, Part, Shape, TypeName};
 
 impl Cursor<'_, '_> {
-    pub(in crate::parse) fn clickhouse_type(&mut self) -> Result<TypeName, Fault> {
-        self.type_sql().map(spelt)
-    }
-
     pub(super) fn type_sql(&mut self) -> Result<String, Fault> {
         let profile = self.reader.profile;
         let typed = self.label().map_err(|_| self.expected("a type"))?;
@@ -67,6 +63,6 @@ pub(super) fn declared(param: Expr, sql: String) -> Expr {
     Expr::Form(Shape::Declared, vec![Part::Expr(param), Part::Type(spelt(sql))])
 }
 
-fn spelt(sql: String) -> TypeName {
+pub(super) fn spelt(sql: String) -> TypeName {
     TypeName { sql: Some(sql), ..TypeName::default() }
 }

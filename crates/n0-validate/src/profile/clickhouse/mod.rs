@@ -15,8 +15,10 @@ use n0_core::Dialect;
 use sqlparser::keywords::Keyword;
 
 use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
+use crate::parse::clickhouse::READERS;
 use crate::parse::lexer::clickhouse::LEXICON;
 use crate::parse::synopsis::Synopses;
+use crate::resolve::clickhouse::SCOPING;
 use crate::ty::Class;
 
 /// The table functions that only count, and the column that each gives.
@@ -38,6 +40,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
     dialect: Dialect::ClickHouse,
     grammar: Grammar {
         lexicon: LEXICON,
+        readers: READERS,
         is_reserved: |word| Dialect::ClickHouse.is_reserved(word),
         infix: grammar::INFIX,
         limit_comma: true,
@@ -46,6 +49,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         list_param: "IN ($1)",
     },
     names: Names {
+        scoping: SCOPING,
         case: Case::Exact,
         label: |_, _| None,
         is_printable: |_| true,

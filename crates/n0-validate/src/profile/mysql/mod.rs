@@ -15,8 +15,10 @@ use n0_core::Dialect;
 
 use self::functions::Server;
 use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
+use crate::parse::Readers;
 use crate::parse::lexer::mysql::LEXICON;
 use crate::parse::synopsis::Synopses;
+use crate::resolve::Scoping;
 use crate::syntax::{Expr, Literal};
 use crate::ty::Class;
 
@@ -29,6 +31,7 @@ fn profile(server: Server) -> Profile {
         dialect: Dialect::MySql,
         grammar: Grammar {
             lexicon: LEXICON,
+            readers: Readers::STANDARD,
             is_reserved: grammar::is_reserved,
             infix: grammar::INFIX,
             limit_comma: true,
@@ -36,7 +39,14 @@ fn profile(server: Server) -> Profile {
             string_aliases: true,
             list_param: "IN ($1)",
         },
-        names: Names { case: Case::Ignored, label, is_printable, aliases_in_expressions: true, whole_rows: false },
+        names: Names {
+            scoping: Scoping::STANDARD,
+            case: Case::Ignored,
+            label,
+            is_printable,
+            aliases_in_expressions: true,
+            whole_rows: false,
+        },
         guards: Guards::Fences { cannot_fail: infallible::cannot_fail, everywhere: false },
         planner: Planner {
             is_blind_to_keys: false,

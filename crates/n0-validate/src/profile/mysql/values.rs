@@ -3,7 +3,7 @@
 use n0_core::{Code, Param, Rejection};
 
 use crate::syntax::Shape;
-use crate::tree::{Expr, Kind, Piece, Query};
+use crate::tree::{Expr, Kind, Piece, Query, listed};
 use crate::ty::Class;
 use crate::walk::edit;
 
@@ -62,11 +62,10 @@ impl edit::Visitor for Binder<'_> {
                     && let Param::Array(items) = self.params[number - 1].clone()
                 {
                     let numbers = self.params.len() + 1..=self.params.len() + items.len();
-                    let list =
-                        numbers.flat_map(|number| [Piece::Word(","), Piece::Expr(Expr::new(Kind::Param(number)))]);
+                    let list = listed(numbers.map(|number| Expr::new(Kind::Param(number))));
                     let nothing = items.is_empty().then_some(Piece::Word("SELECT NULL FROM DUAL WHERE FALSE"));
                     let at = pieces.len() - 2;
-                    pieces.splice(at..=at, list.skip(1).chain(nothing));
+                    pieces.splice(at..=at, list.chain(nothing));
                     self.params.extend(items);
                 }
             }

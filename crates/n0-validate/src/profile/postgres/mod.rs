@@ -12,13 +12,16 @@ use n0_core::Dialect;
 
 pub(super) use self::grammar::keyword;
 use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
+use crate::parse::Readers;
 use crate::parse::synopsis::Synopses;
+use crate::resolve::Scoping;
 use crate::ty::Class;
 
 pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
     dialect: Dialect::Postgres,
     grammar: Grammar {
         lexicon: crate::parse::lexer::postgres::LEXICON,
+        readers: Readers::STANDARD,
         is_reserved: |word| Dialect::Postgres.is_reserved(word),
         infix: &[],
         limit_comma: false,
@@ -27,6 +30,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         list_param: "= ANY($1)",
     },
     names: Names {
+        scoping: Scoping::STANDARD,
         case: Case::Folded,
         label: |_, _| None,
         is_printable: |_| true,

@@ -43,9 +43,6 @@ impl Resolver<'_> {
         definitions: &Arc<[Definition]>,
         resolve: impl FnOnce(&mut Self) -> Resolved<T>,
     ) -> Resolved<T> {
-        if !self.is_clickhouse() {
-            return resolve(self);
-        }
         self.count(definitions.len())?;
         let places = definitions.iter().zip(0..).map(|(definition, at)| (definition.name.clone(), at)).collect();
         self.scopes.all.push(Scope { definitions: Arc::clone(definitions), places, replaced: HashMap::new() });

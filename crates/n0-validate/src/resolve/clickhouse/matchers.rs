@@ -37,7 +37,7 @@ impl Resolver<'_> {
         if let [Part::Expr(syntax::Expr::Literal(Literal::Text(pattern)))] = chosen {
             let (pattern, mut slots) = (compile(pattern)?, self.slots(&[])?);
             slots.retain(|slot| pattern.is_match(&slot.name));
-            return Ok(slots.into_iter().map(|Slot { name, value }| Slot { name, value: self.read(value) }).collect());
+            return Ok(self.read_all(slots));
         }
         let slot = |part: &Part| match part {
             Part::Expr(name @ syntax::Expr::Name { path, .. }) => {

@@ -12,22 +12,32 @@ mod names;
 
 use std::sync::Arc;
 
-use n0_core::Dialect;
-
 pub(super) use self::aliases::Scopes;
-use super::scope::{numbered, renamed};
-use super::{Resolved, Resolver};
+use super::rename::{numbered, renamed};
+use super::{Resolved, Resolver, Scoping};
 use crate::parse::number;
 use crate::syntax::{self, Alias, JoinKind, Literal, Part, Shape};
 use crate::tree::{Callee, Expr, Kind, Piece, Select, SourceId};
 use crate::ty::Field;
 
-impl Resolver<'_> {
-    pub(super) fn is_clickhouse(&self) -> bool {
-        self.profile.dialect == Dialect::ClickHouse
-    }
+pub(crate) const SCOPING: Scoping = Scoping {
+    expr: |resolver, expr| resolver.clickhouse_expr(expr),
+    callee: |resolver, path, sql, is_own| resolver.clickhouse_callee(path, sql, is_own),
+    arguments: |resolver, parts| resolver.spread(parts),
+    table_function: |resolver, call, _, alias| resolver.generator(call, alias),
+    source_alias: |resolver, wanted| resolver.unique_name(wanted),
+    bind_aliased: |resolver, name, alias, fields, protected| {
+        resolver.bind_stand_ins(name, alias, fields, protected).map(|id| (id, false))
+    },
+    merge,
+    name_results: |resolver, items| resolver.stand_ins(items),
+    finish_keys: |resolver, select, order| resolver.spell_out_keys(select, order),
+    keys_name_results: false,
+    no_sample: "SAMPLE takes only a ratio on this table. Write SAMPLE 0.1.",
+};
 
-    pub(super) fn clickhouse_expr(&mut self, expr: &syntax::Expr) -> Resolved<Expr> {
+impl Resolver<'_> {
+    fn clickhouse_expr(&mut self, expr: &syntax::Expr) -> Resolved<Expr> {
         let resolve = |resolver: &mut Self| match expr {
             // The standard reading says what is wrong with a name.
             syntax::Expr::Name { path, .. } => {
@@ -49,7 +59,7 @@ impl Resolver<'_> {
     }
 
     /// How to print a function's name. The server's own functions share one namespace with the built-ins.
-    pub(super) fn clickhouse_callee(&self, path: &[String], sql: String, is_own: bool) -> Resolved<String> {
+    fn clickhouse_callee(&self, path: &[String], sql: String, is_own: bool) -> Resolved<String> {
         let mut own = String::new();
         path.iter().for_each(|name| self.profile.dialect.push_name(&mut own, name));
         match is_own {
@@ -60,7 +70,7 @@ impl Resolver<'_> {
     }
 
     /// Binds a subquery whose columns are printed under stand-ins.
-    pub(super) fn bind_stand_ins(
+    fn bind_stand_ins(
         &mut self,
         name: Option<&str>,
         alias: &Alias,
@@ -75,13 +85,13 @@ impl Resolver<'_> {
     }
 
     /// A name to print that nothing else in the statement has.
-    pub(super) fn unique_name(&mut self, wanted: &str) -> String {
+    fn unique_name(&mut self, wanted: &str) -> String {
         self.scopes.names += 1;
         numbered(wanted, self.scopes.names)
     }
 
     /// Puts stand-ins in the place of the result columns' names.
-    pub(super) fn stand_ins(&mut self, items: &mut [(Expr, Arc<str>)]) {
+    fn stand_ins(&mut self, items: &mut [(Expr, Arc<str>)]) {
         for (value, name) in items {
             let title = self.longer_title(value, name).map_or_else(|| Arc::clone(name), Arc::from);
             *name = self.unique_name(&title).into();
@@ -104,7 +114,7 @@ impl Resolver<'_> {
     }
 
     /// Replaces each position among keys by its item. Whether a number there is a position depends on a setting.
-    pub(super) fn spell_out_keys(&mut self, select: &mut Select, order: &mut [Expr]) -> Resolved<()> {
+    fn spell_out_keys(&mut self, select: &mut Select, order: &mut [Expr]) -> Resolved<()> {
         let by = select.limit_by.iter_mut().filter_map(|clause| clause.operands_mut().last());
         let mut keys = select.group.iter_mut().chain(select.distinct.iter_mut().flatten()).chain(order).chain(by);
         keys.try_for_each(|key| self.spell_out(key, &select.items))
@@ -133,7 +143,7 @@ impl Resolver<'_> {
 }
 
 /// The one column that stands for both in `USING`. A side with no row has defaults there, or `NULL`s.
-pub(super) fn merge(kind: JoinKind, left: Expr, right: Expr) -> Expr {
+fn merge(kind: JoinKind, left: Expr, right: Expr) -> Expr {
     match kind {
         JoinKind::Inner | JoinKind::Left => left,
         JoinKind::Right => right,
@@ -147,18 +157,13 @@ pub(super) fn merge(kind: JoinKind, left: Expr, right: Expr) -> Expr {
 /// A call of n0's own.
 fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     let callee = Callee { sql: name.into(), aggregate: false, volatile: false, infallible: true };
-    let list = arguments.into_iter().flat_map(|value| [Piece::Word(","), Piece::Expr(value)]).skip(1);
-    let pieces = [Piece::Function(callee), Piece::Word("(")].into_iter().chain(list).chain([Piece::Word(")")]);
-    Expr::form(Shape::Call, pieces.collect::<Vec<_>>())
+    Expr::call(Shape::Call, Piece::Function(callee), arguments)
 }
 
 fn in_brackets(value: Expr) -> Expr {
     match (&value.kind, value.shape()) {
         (Kind::Column(..), _) => value,
         (_, Some(Shape::Call | Shape::Nested | Shape::Row | Shape::Subquery | Shape::Array | Shape::Lambda)) => value,
-        _ => {
-            let ty = value.ty.clone();
-            Expr::form(Shape::Nested, [Piece::Word("("), Piece::Expr(value), Piece::Word(")")]).typed(ty)
-        }
+        _ => value.in_brackets(),
     }
 }

@@ -1,6 +1,7 @@
 //! The connections of one database, of any engine, inside a budget.
 
-use std::any::Any;
+mod lease;
+
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
@@ -10,8 +11,10 @@ use n0_core::{ConfigError, Dialect, Error};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
+use self::lease::Hold;
+pub(crate) use self::lease::Lease;
 use crate::budget::{Idle, Ledger};
-use crate::engine::{Connection, Engine, Fault, explain};
+use crate::engine::{Engine, Fault, explain};
 use crate::{Budget, Permit};
 
 /// The tenant that n0's own work counts as.
@@ -34,20 +37,6 @@ struct Shared {
     closed: AtomicBool,
     /// Each lease holds a receiver.
     leases: watch::Sender<()>,
-}
-
-/// One connection in use. Dropping it parks the connection, or, if that is in mid-work, cancels and closes it.
-pub(crate) struct Lease {
-    connection: Option<Box<dyn Connection>>,
-    hold: Option<Hold>,
-    /// Whether the connection has been idle, and so may have died unseen.
-    pub(crate) reused: bool,
-}
-
-struct Hold {
-    permit: Permit,
-    backend: Backend,
-    _counted: watch::Receiver<()>,
 }
 
 impl Backend {
@@ -219,50 +208,5 @@ impl fmt::Debug for Backend {
 impl Drop for Shared {
     fn drop(&mut self) {
         self.ledger.forget(self.id);
-    }
-}
-
-impl Hold {
-    async fn open(self, unwanted: Option<Idle>) -> Result<Lease, Fault> {
-        if let Some(idle) = unwanted {
-            idle.connection.close().await;
-        }
-        let opened = self.backend.0.engine.connect().await;
-        metrics::counter!("n0_pool_connects_total", "outcome" => if opened.is_ok() { "ok" } else { "failed" })
-            .increment(1);
-        Ok(Lease { connection: Some(opened.map_err(Fault::Unreachable)?), hold: Some(self), reused: false })
-    }
-
-    /// Keeps the permit until the server has let the connection go.
-    fn discard(self, connection: Box<dyn Connection>) {
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(async move {
-                connection.close().await;
-                drop(self);
-            });
-        }
-    }
-}
-
-impl Lease {
-    pub(crate) fn connection(&mut self) -> Result<&mut dyn Connection, Fault> {
-        self.connection.as_deref_mut().ok_or(Fault::Closed)
-    }
-
-    /// The connection as its engine's own type.
-    pub(crate) fn downcast<C: Connection>(&mut self) -> Result<&mut C, Fault> {
-        (self.connection()? as &mut dyn Any).downcast_mut().ok_or(Fault::Closed)
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        let (Some(mut connection), Some(hold)) = (self.connection.take(), self.hold.take()) else { return };
-        if connection.is_reusable() && !hold.backend.is_closed() {
-            hold.permit.park(hold.backend.0.id, connection);
-        } else {
-            metrics::counter!("n0_pool_discards_total").increment(1);
-            hold.discard(connection);
-        }
     }
 }

@@ -1,0 +1,151 @@
+//! One call in progress, and what is recorded of it: an audit event, a `tracing` span and `metrics`.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use tokio_util::task::task_tracker::TaskTrackerToken;
+use tracing::field::{Empty, display};
+use tracing::{Instrument, Span};
+
+use super::run::shutting_down;
+use super::{Arguments, AuditEvent, Job, JobId, Progress, Shared, Status};
+use crate::{Code, Principal, Rejection};
+
+/// SQL past this size is refused by default, so an event keeps no more of it.
+const MAX_SQL_BYTES: usize = 64 << 10;
+
+/// A call in progress. It is recorded when it is dropped, so that a caller who hangs up is recorded too.
+pub(super) struct Call {
+    shared: Arc<Shared>,
+    tool: Cow<'static, str>,
+    caller: Principal,
+    progress: Arc<Progress>,
+    span: Span,
+    started: Instant,
+    connection: Option<String>,
+    job_id: Option<JobId>,
+    job: Option<Arc<Job>>,
+    arguments: Option<Arguments>,
+    verdict: (Status, Option<Code>),
+    _holds_shutdown: TaskTrackerToken,
+}
+
+impl Call {
+    pub(super) fn start(shared: &Arc<Shared>, tool: impl Into<Cow<'static, str>>, caller: &Principal) -> Self {
+        let tool = tool.into();
+        let span =
+            tracing::info_span!("call", tool = &*tool, tenant = caller.tenant(), connection = Empty, job_id = Empty);
+        metrics::gauge!("n0_calls_active").increment(1);
+        Self {
+            shared: shared.clone(),
+            tool,
+            caller: caller.clone(),
+            progress: Arc::default(),
+            span,
+            started: Instant::now(),
+            connection: None,
+            job_id: None,
+            job: None,
+            arguments: None,
+            verdict: (Status::Cancelled, Some(Code::Cancelled)),
+            _holds_shutdown: shared.calls.token(),
+        }
+    }
+
+    pub(super) fn shared(&self) -> &Arc<Shared> {
+        &self.shared
+    }
+
+    pub(super) fn progress(&self) -> &Arc<Progress> {
+        &self.progress
+    }
+
+    pub(super) fn span(&self) -> &Span {
+        &self.span
+    }
+
+    pub(super) fn note_connection(&mut self, name: &str) {
+        self.span.record("connection", name);
+        self.connection = Some(name.to_owned());
+    }
+
+    pub(super) fn note_job_id(&mut self, id: JobId) {
+        self.span.record("job_id", display(id));
+        self.job_id = Some(id);
+    }
+
+    pub(super) fn note_job(&mut self, job: &Arc<Job>) {
+        self.span.record("connection", &job.connection);
+        self.note_job_id(job.id);
+        self.job = Some(job.clone());
+    }
+
+    pub(super) fn note_arguments(&mut self, arguments: &Arguments) {
+        self.arguments = self.shared.audit_params.then(|| arguments.clone());
+    }
+
+    pub(super) fn note_result(&mut self, result: Result<Status, Code>) {
+        self.verdict = result.map_or_else(|code| (code.into(), Some(code)), |status| (status, None));
+    }
+
+    pub(super) fn noted<T>(&mut self, result: Result<T, Rejection>) -> Result<T, Rejection> {
+        self.note_result(result.as_ref().map(|_| Status::Succeeded).map_err(Rejection::code));
+        result
+    }
+
+    /// Does work that reaches a source or a tool, unless the gateway is shutting down.
+    pub(super) async fn run<T>(&mut self, work: impl Future<Output = Result<T, Rejection>>) -> Result<T, Rejection> {
+        let mut outcome = None;
+        if !self.shared.draining.is_cancelled() {
+            outcome = self.shared.guard(work).instrument(self.span.clone()).await;
+        }
+        self.noted(outcome.unwrap_or_else(|| Err(shutting_down())))
+    }
+
+    fn event(&self, duration_ms: f64) -> AuditEvent<'_> {
+        let job = self.job.as_deref();
+        let query = job.map(|job| &job.query);
+        AuditEvent {
+            version: 1,
+            time: SystemTime::now(),
+            tenant: self.caller.tenant(),
+            subject: self.caller.subject(),
+            tool: &self.tool,
+            connection: self
+                .connection
+                .as_ref()
+                .or(job.map(|job| &job.connection))
+                .map(String::as_str)
+                .filter(|name| !name.is_empty()),
+            job_id: self.job_id,
+            sql: query.map(|query| &query.sql[..query.sql.floor_char_boundary(MAX_SQL_BYTES)]),
+            params: query.filter(|_| self.shared.audit_params).map_or(&[], |query| &query.params),
+            arguments: self.arguments.as_ref().map(Arguments::json),
+            tables: self.progress.tables(),
+            verdict: self.verdict.0,
+            code: self.verdict.1,
+            cost: self.progress.cost(),
+            rows: self.progress.rows(),
+            duration_ms,
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        let elapsed = self.started.elapsed();
+        let duration_ms = elapsed.as_micros() as f64 / 1e3;
+        let (verdict, code) = (self.verdict.0.as_str(), self.verdict.1.map(|code| code.to_string()));
+        tracing::debug!(parent: &self.span, verdict, code, rows = self.progress.rows(), duration_ms, "call ended");
+        let code = code.unwrap_or_default();
+        metrics::counter!("n0_calls_total", "tool" => self.tool.clone(), "verdict" => verdict, "code" => code)
+            .increment(1);
+        metrics::histogram!("n0_call_seconds", "tool" => self.tool.clone()).record(elapsed);
+        metrics::gauge!("n0_calls_active").decrement(1);
+        if !self.shared.sinks.is_empty() {
+            let event = self.event(duration_ms);
+            self.shared.sinks.iter().for_each(|sink| sink.record(&event));
+        }
+    }
+}
