@@ -43,7 +43,8 @@ async fn compare(engine: &str, url: &str, mut bare: impl AsyncFnMut(&str)) {
     let filtered = ways::library(&SPEED_TOML.replace(r#"["*.*"]"#, FILTERED), url).await;
     for workload in Workload::ALL {
         let call = async |way: usize, round: usize| {
-            // Odd turns ask for acme's orders. For events, this undoes the workload's stride, since a shop may have few.
+            // Odd turns ask for acme's orders. A shop may have few events, so there the workload's stride of 211 is
+            // undone: 220,291 is its inverse, modulo 499,800.
             let turn = round * 5 + way;
             let (sql, _) = workload.query(if matches!(workload, Workload::Rows) {
                 turn * 220_291 % 499_800

@@ -59,8 +59,7 @@ impl Ways {
                 mcp.send("POST", "/mcp", &tool_call("submit_query", sql));
                 while let Some(job) = unfinished(mcp.receive().1, "job_id: ", "For more, call", "-- 0 rows") {
                     page += 1;
-                    let params = json!({"name": "get_query_result", "arguments": {"job_id": job, "page": page}});
-                    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+                    let call = n0_testkit::tool_call("get_query_result", json!({"job_id": job, "page": page}));
                     mcp.send("POST", "/mcp", &call.to_string());
                 }
             }

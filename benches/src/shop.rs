@@ -9,7 +9,7 @@ workspaces.main = { tenants = ["acme"], connections = ["main"] }
 connections.main = { url_env = "DATABASE_URL", tables = ["*.*"], budget = { connections = 8, per_tenant = 8 } }
 "#;
 
-/// The body of an MCP call to a tool that takes `sql`.
+/// The body of an MCP call to a tool that takes `sql`. It builds no JSON tree, which would slow the load down.
 pub fn tool_call(tool: &str, sql: &str) -> String {
     let params = format!(r#"{{"name":"{tool}","arguments":{{"sql":{}}}}}"#, Value::from(sql));
     format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#)

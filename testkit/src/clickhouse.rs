@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::{OrFail, Process, Scratch, free_port, python};
+use crate::{OrFail, Process, Scratch, free_port, name_of, python};
 
 const SHOP_SQL: &str = include_str!("../fixtures/shop/clickhouse/full.sql");
 const REDUCE_SQL: &str = include_str!("../fixtures/shop/clickhouse/reduce.sql");
@@ -222,8 +222,4 @@ impl ClickHouse {
 
 fn pairs(settings: &str) -> impl Iterator<Item = (&str, &str)> {
     settings.split_whitespace().filter_map(|setting| setting.split_once('='))
-}
-
-fn name_of(database: &str) -> &str {
-    database.rsplit('/').next().unwrap_or(database)
 }

@@ -62,11 +62,12 @@ impl Client {
         self.json("POST", "/v1/queries", json!({"sql": sql, "wait_ms": 30_000})).1
     }
 
-    /// Calls an MCP tool, and returns its text: an `Err` if the result is marked as one.
-    pub fn tool(&mut self, name: &str, arguments: Value) -> Result<String, String> {
-        let params = json!({"name": name, "arguments": arguments});
-        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
-        let (_, reply) = self.json("POST", "/mcp", call);
+    /// Calls an MCP tool, and returns its text: an `Err` if the result is marked as one. A query is given time to end.
+    pub fn tool(&mut self, name: &str, mut arguments: Value) -> Result<String, String> {
+        if name == "submit_query" && arguments.get("wait_ms").is_none() {
+            arguments["wait_ms"] = 30_000.into();
+        }
+        let (_, reply) = self.json("POST", "/mcp", tool_call(name, arguments));
         let text = reply["result"]["content"][0]["text"].as_str().ok_or(&reply).or_fail("find a tool's text").into();
         if reply["result"]["isError"] == true { Err(text) } else { Ok(text) }
     }
@@ -105,4 +106,9 @@ impl Client {
             _ => Ok(line.trim_end()),
         }
     }
+}
+
+/// The body of an MCP call.
+pub fn tool_call(name: &str, arguments: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
 }

@@ -9,10 +9,11 @@
 //! Programs are downloaded on first use into `/var/tmp/n0-testkit-UID`, or into `N0_TESTKIT_DIR` if that is set. It
 //! takes Python 3 with pip, and no root. No server outlives the process that started it, however that process ends.
 //!
-//! Every call blocks, and panics with the cause when it fails.
+//! Every call but [`eventually`] blocks, and panics with the cause when it fails.
 
 #![expect(clippy::panic, reason = "a fixture that cannot be set up fails the test")]
 
+mod certificates;
 mod clickhouse;
 mod host;
 mod http;
@@ -23,14 +24,15 @@ mod pgbouncer;
 mod postgres;
 mod process;
 mod scratch;
+mod wait;
 
 use std::fmt::Display;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
-use std::time::{Duration, Instant};
 
+pub use certificates::Certificate;
 pub use clickhouse::{ClickHouse, clickhouse};
 pub use host::{Host, Serving, example};
-pub use http::Client;
+pub use http::{Client, tool_call};
 pub use install::{cache_dir, program, python};
 pub use mysql::{Flavour, MySql, mariadb, mysql};
 pub use nats::Nats;
@@ -38,6 +40,7 @@ pub use pgbouncer::Pgbouncer;
 pub use postgres::{Postgres, PostgresBuilder, postgres};
 pub use process::Process;
 pub use scratch::Scratch;
+pub use wait::{eventually, wait_for};
 
 /// Creates the shop: two tenants in shared tables. All that tenant `acme` must never see holds the word `CANARY`.
 pub const SHOP_SQL: &str = include_str!("../fixtures/shop/full.sql");
@@ -45,14 +48,8 @@ pub const SHOP_SQL: &str = include_str!("../fixtures/shop/full.sql");
 pub const REDUCE_SQL: &str = include_str!("../fixtures/shop/reduce.sql");
 /// The `gateway` example's settings for the shop.
 pub const SHOP_TOML: &str = include_str!("../fixtures/shop/n0.toml");
-/// Model-labelled queries on the shop, one JSON object a line.
-pub const SHOP_CASES: &str = include_str!("../fixtures/shop/cases.jsonl");
 /// Creates a database of unusual types, names and schemas.
 pub const ODD_SQL: &str = include_str!("../fixtures/odd/full.sql");
-/// The `gateway` example's settings for [`ODD_SQL`].
-pub const ODD_TOML: &str = include_str!("../fixtures/odd/n0.toml");
-/// Model-labelled queries on [`ODD_SQL`], one JSON object a line.
-pub const ODD_CASES: &str = include_str!("../fixtures/odd/cases.jsonl");
 
 /// A loopback TCP port that nothing listens on, and that no other call, in any process, gets while this process lives.
 pub fn free_port() -> u16 {
@@ -70,14 +67,10 @@ pub fn free_port() -> u16 {
     panic!("no loopback port is free")
 }
 
-/// Polls until `done`, and panics if that takes two minutes. `what` completes "waiting for".
-#[track_caller]
-pub fn wait_for(what: &str, mut done: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !done() {
-        assert!(Instant::now() < deadline, "timed out waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
+/// The name of a database, given its name or its URL.
+fn name_of(database: &str) -> &str {
+    let path = database.split('?').next().unwrap_or(database);
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 trait OrFail<T> {

@@ -5,8 +5,8 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
-use crate::postgres::{issue_certificates, name_of, run};
-use crate::{OrFail, Process, Scratch, free_port, program};
+use crate::process::run;
+use crate::{Certificate, OrFail, Process, Scratch, free_port, name_of, program};
 
 const SHOP_SQL: &str = include_str!("../fixtures/shop/mysql.sql");
 const REDUCED_SQL: &str = include_str!("../fixtures/shop/mysql-reduced.sql");
@@ -51,7 +51,7 @@ impl MySql {
     /// Starts a private server. `options` are further arguments, with spaces between them.
     pub fn start(flavour: Flavour, options: &str) -> Self {
         let (dir, port) = (Scratch::new(), free_port());
-        issue_certificates(&dir);
+        Certificate::for_server(&dir);
         let (shop, reduced_shop, databases) = (Once::new(), Once::new(), AtomicUsize::new(1));
         let server = Self {
             process: Mutex::default(),

@@ -1,12 +1,12 @@
 //! PostgreSQL 18 with contrib and pgvector.
 
-use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
-use crate::{OrFail, Process, REDUCE_SQL, SHOP_SQL, Scratch, free_port, program};
+use crate::process::run;
+use crate::{Certificate, OrFail, Process, REDUCE_SQL, SHOP_SQL, Scratch, free_port, name_of, program};
 
 /// The server that all tests of this process share. Roles are shared too, so give each a name of its own.
 pub fn postgres() -> &'static Postgres {
@@ -193,7 +193,7 @@ impl PostgresBuilder {
             server.dir.write("data/pg_hba.conf", format!("local all all trust\n{lines}\n"));
         }
         if self.tls {
-            issue_certificates(&server.dir);
+            Certificate::for_server(&server.dir);
             server
                 .settings
                 .extend(["ssl=on", "ssl_cert_file=../server.crt", "ssl_key_file=../server.key"].map(Into::into));
@@ -205,33 +205,3 @@ impl PostgresBuilder {
 
 /// The data is thrown away, so nothing waits for the disk.
 const DEFAULTS: [&str; 4] = ["fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=300"];
-
-/// Writes `ca.crt`, and `server.crt` and `server.key` for `localhost`.
-pub(crate) fn issue_certificates(dir: &Scratch) {
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 30";
-    let authority = "-subj /CN=n0-testkit -keyout ca.key -out ca.crt";
-    let leaf = "-subj /CN=localhost -CA ca.crt -CAkey ca.key -keyout server.key -out server.crt \
-                -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
-    for subject in [authority, leaf] {
-        let mut openssl = dir.command(program("openssl"));
-        run(openssl.env_clear().args(request.split(' ')).args(subject.split_whitespace()), "").or_fail("run openssl");
-    }
-}
-
-pub(crate) fn name_of(database: &str) -> &str {
-    let path = database.split('?').next().unwrap_or(database);
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// The command's stdout without its last line end, or its stderr if it fails.
-pub(crate) fn run(command: &mut Command, input: &str) -> Result<String, String> {
-    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = child.map_err(|error| error.to_string())?;
-    let stdin = child.stdin.take();
-    let output = std::thread::scope(|scope| {
-        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-        child.wait_with_output().map_err(|error| error.to_string())
-    })?;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
-}

@@ -1,6 +1,7 @@
 //! A server that cannot outlive the process that started it.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::io::{BufRead, BufReader};
 use std::net::{Ipv4Addr, TcpStream};
 use std::os::unix::process::CommandExt;
@@ -120,4 +121,17 @@ impl Drop for Process {
         // Waiting closes the supervisor's input.
         let _ = self.supervisor.wait();
     }
+}
+
+/// The command's stdout without its last line end, or its stderr if it fails.
+pub(crate) fn run(command: &mut Command, input: &str) -> Result<String, String> {
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = child.map_err(|error| error.to_string())?;
+    let stdin = child.stdin.take();
+    let output = std::thread::scope(|scope| {
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+        child.wait_with_output().map_err(|error| error.to_string())
+    })?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }

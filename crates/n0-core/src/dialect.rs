@@ -76,6 +76,13 @@ impl Dialect {
             }
         }
     }
+
+    /// For `n0-validate`: a string as one token, where MySQL's grammar takes no other form. It ends in the same place
+    /// under `NO_BACKSLASH_ESCAPES`, but each backslash then counts twice.
+    #[doc(hidden)]
+    pub fn push_mysql_token(sql: &mut String, text: &str) {
+        push_quoted(sql, text, '\'', true);
+    }
 }
 
 /// The engine's name, as its makers write it.

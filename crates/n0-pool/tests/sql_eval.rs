@@ -1,6 +1,6 @@
 //! Holds n0's answers to the MySQL queries of Defog's `sql-eval` against the server's own.
 //!
-//! `cargo test -p n0-pool --features mysql --test sql_eval -- FOLDER`, where each folder in `FOLDER` has a `full.sql`
+//! `cargo test -p n0-pool --test sql_eval -- FOLDER`, where each folder in `FOLDER` has a `full.sql`
 //! for PostgreSQL and a `mysql.jsonl`. Each query runs with no rules, and again with a row filter on every table.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a test fails by panicking")]
 

@@ -185,6 +185,10 @@ impl Expr {
         Self { kind, ty: Ty::Unknown }
     }
 
+    pub(crate) fn literal(literal: Literal) -> Self {
+        Self::new(Kind::Literal(literal))
+    }
+
     pub(crate) fn form(shape: Shape, pieces: impl Into<Vec<Piece>>) -> Self {
         Self::new(Kind::Form(shape, pieces.into()))
     }
@@ -194,7 +198,7 @@ impl Expr {
     }
 
     pub(crate) fn ordinal(index: usize) -> Self {
-        Self::new(Kind::Literal(Literal::Number((index + 1).to_string())))
+        Self::literal(Literal::Number((index + 1).to_string()))
     }
 
     /// `head(a, b, …)`.
@@ -267,7 +271,7 @@ impl Expr {
 
     /// Replaces this expression with one built around it.
     pub(crate) fn wrap(&mut self, around: impl FnOnce(Box<Self>) -> Kind) {
-        let inner = std::mem::replace(self, Self::new(Kind::Literal(Literal::Null)));
+        let inner = std::mem::replace(self, Self::literal(Literal::Null));
         *self = Self { ty: inner.ty.clone(), kind: around(Box::new(inner)) };
     }
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use n0_testkit::{python, wait_for};
 use serde_json::{Value, json};
 
-use crate::shop;
+use crate::support::shop;
 
 #[test]
 fn a_job_gives_its_id_at_once_and_its_pages_to_no_other_tenant() {

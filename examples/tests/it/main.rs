@@ -9,11 +9,5 @@ mod refunds;
 mod scaling;
 mod search;
 mod settings;
-mod tokens;
-
-use n0_testkit::{Host, SHOP_TOML, postgres};
-
-/// The gateway on the shop, with more settings at the end of the shop's own.
-fn shop(more: &str) -> Host {
-    Host::new("gateway", format!("{SHOP_TOML}\n{more}"), &postgres().shop())
-}
+mod support;
+mod token_counts;

@@ -3,30 +3,10 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use n0_testkit::{Client, Host, Postgres, free_port, postgres, wait_for};
+use n0_testkit::{Client, Host, Postgres, free_port, postgres, tool_call, wait_for};
 use serde_json::{Value, json};
 
-use crate::shop;
-
-pub(crate) const SETTINGS: &str = r#"
-auth = { hs256_secret_env = "N0_JWT_SECRET", issuer = "https://auth.example.com", audience = "n0" }
-workspaces.main = { tenants = ["acme"], connections = ["main"] }
-connections.main = { url_env = "DATABASE_URL", tables = ["*.*"] }
-"#;
-
-/// A view that is slow until the table `gate` has a row.
-pub(crate) const SLOW: &str = "
-    create table gate ();
-    create function pass() returns text language plpgsql as $$ begin
-        while not exists (select from public.gate) loop perform pg_sleep(0.02); end loop;
-        return 'passed';
-    end $$;
-    create view slow as select pass()";
-
-pub(crate) fn until_sleeping(url: &str, count: &str) {
-    let sql = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
-    wait_for("the slow query", || postgres().psql(url, sql) == count);
-}
+use crate::support::{SETTINGS, SLOW, shop, until_sleeping, until_stopped};
 
 #[test]
 fn a_database_that_is_down_stops_no_other_and_serves_once_it_is_back() {
@@ -34,6 +14,8 @@ fn a_database_that_is_down_stops_no_other_and_serves_once_it_is_back() {
     let url = other.database("create table pets as select 'Rex' as name").replace("postgres@", "postgres:hush@");
     other.stop();
     let more = r#"
+        [http]
+        client_timeout_ms = 600_000
         [workspaces.more]
         tenants = ["acme"]
         connections = ["pets"]
@@ -65,21 +47,20 @@ fn a_hang_up_or_a_delete_stops_the_query_in_the_database() {
     let settings = SETTINGS.replace(r#"["*.*"]"#, r#"["*.*"], limits.statement_timeout_ms = 600_000"#);
     let gateway = Host::new("gateway", settings, &url).serve();
     let arguments = json!({"sql": "select * from slow", "wait_ms": 30_000});
-    let params = json!({"name": "submit_query", "arguments": arguments});
-    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    let call = tool_call("submit_query", arguments.clone());
     for (path, body) in [("/v1/queries", arguments), ("/mcp", call)] {
         let mut acme = gateway.client("acme");
         acme.send("POST", path, &body.to_string());
         until_sleeping(&url, "1");
         drop(acme);
-        until_sleeping(&url, "0");
+        until_stopped(&url);
     }
     let mut acme = gateway.client("acme");
     let (_, job) = acme.json("POST", "/v1/queries", json!({"sql": "select * from slow", "wait_ms": 0}));
     until_sleeping(&url, "1");
     let path = format!("/v1/queries/{}", job["job_id"].as_str().unwrap());
     assert_eq!(acme.json("DELETE", &path, Value::Null).1["status"], "cancelled");
-    until_sleeping(&url, "0");
+    until_stopped(&url);
 }
 
 #[test]

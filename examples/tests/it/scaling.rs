@@ -3,7 +3,7 @@
 use n0_testkit::{Client, Host, Nats, SHOP_TOML, Scratch, Serving, postgres, wait_for};
 use serde_json::{Value, json};
 
-use crate::operations::{SETTINGS, SLOW, until_sleeping};
+use crate::support::{SETTINGS, SLOW, until_sleeping, until_stopped};
 
 /// Clients here sit idle while others wait.
 const JOBS: &str = "\n[http]\nclient_timeout_ms = 600_000\n[jobs]\nnats_url_env = 'NATS_URL'\n";
@@ -55,10 +55,8 @@ fn twelve_jobs_outlive_the_process_that_accepted_them() {
     let jobs = start_twelve(&doomed);
     doomed.process.signal("KILL");
     doomed.process.wait();
-    let killed = std::time::Instant::now();
     postgres().psql(&url, "insert into gate default values");
     read_twelve(&heir, &jobs);
-    println!("all twelve were read {:.1?} after the kill", killed.elapsed());
 }
 
 #[test]
@@ -72,7 +70,7 @@ fn twelve_jobs_outlive_a_restart_of_nats_whose_password_is_never_logged() {
     nats.kill();
     wait_for("the outage to show", || front.client("acme").json("GET", "/readyz", Value::Null).0 == 503);
     postgres().psql(&url, "insert into gate default values");
-    until_sleeping(&url, "0");
+    until_stopped(&url);
     nats.revive();
     read_twelve(&front, &jobs);
     let log = front.process.log() + &worker.process.log();

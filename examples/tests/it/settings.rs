@@ -3,7 +3,7 @@
 use n0_testkit::{Host, SHOP_TOML, postgres};
 use serde_json::json;
 
-use crate::shop;
+use crate::support::shop;
 
 #[track_caller]
 fn assert_never_starts(host: Host, words: &str) {

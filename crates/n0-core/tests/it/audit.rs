@@ -7,7 +7,6 @@ use n0_core::gateway::*;
 use n0_testkit::Scratch;
 use serde_json::{Value, json};
 
-use crate::bad_calls::{Echo, call};
 use crate::script::*;
 
 struct Log(Scratch);
@@ -57,7 +56,7 @@ async fn every_call_is_recorded_once_without_results_or_parameters() {
     assert!(gateway.submit(&caller, "hold").now_or_never().is_none());
     let id = start(&gateway, &caller, "hold 2").await;
     shop.release();
-    until(async || log.events().len() == 13).await;
+    eventually(async || log.events().len() == 13).await;
     gateway.result(&caller, &id, 1).await.unwrap();
 
     let mut events = log.events();

@@ -1,28 +1,10 @@
 //! Calls as clients really send them, names that a caller may not know, and gateways that must not start.
 
 use n0_core::gateway::*;
-use n0_core::{Code, Dialect, Param, Principal, Rejection};
+use n0_core::{Code, Dialect, Param, Principal};
 use serde_json::json;
 
 use crate::script::*;
-
-pub(crate) struct Echo;
-
-#[async_trait]
-impl Tool for Echo {
-    fn spec(&self) -> ToolSpec {
-        let input_schema = json!({"type": "object"});
-        ToolSpec { name: "echo".into(), description: String::new(), input_schema, annotations: Annotations::READ_ONLY }
-    }
-
-    async fn call(&self, _: &Principal, arguments: &Arguments, _: &Progress) -> Result<ToolOutput, Rejection> {
-        Ok(ToolOutput { text: arguments.json().into(), json: arguments.parse()? })
-    }
-}
-
-pub(crate) async fn call(gateway: &Gateway, caller: &Principal, tool: &str, json: &str) -> Result<Reply, Rejection> {
-    gateway.call(caller, tool, &Arguments::from_json(json.as_bytes())?).await
-}
 
 fn two_tenants() -> Gateway {
     Gateway::builder()

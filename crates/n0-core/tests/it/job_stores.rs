@@ -17,7 +17,7 @@ enum Kind {
     Split,
 }
 
-struct Bench {
+struct Fixture {
     gateway: Gateway,
     shop: Script,
     _replicas: Vec<Replica>,
@@ -25,18 +25,18 @@ struct Bench {
 }
 
 impl Kind {
-    async fn with(self, change: impl FnOnce(&mut JobSettings)) -> Bench {
+    async fn with(self, change: impl FnOnce(&mut JobSettings)) -> Fixture {
         let (shop, jobs) = (Script::new("shop"), settings(change));
         if self == Self::Memory {
             let gateway = open(shop.clone()).jobs(MemoryJobs::new(jobs).unwrap()).build().unwrap();
-            return Bench { gateway, shop, _replicas: Vec::new(), _broker: None };
+            return Fixture { gateway, shop, _replicas: Vec::new(), _broker: None };
         }
         let (broker, mut replicas) = (Nats::start(), Vec::new());
         let front = (self == Self::Split).then(|| open(Connection::remote(Dialect::Postgres)));
         for builder in front.into_iter().chain([open(shop.clone())]) {
             replicas.push(Replica::with(&broker.url(), builder, nats(|_| ()), jobs.clone()).await);
         }
-        Bench { gateway: replicas[0].clone(), shop, _replicas: replicas, _broker: Some(broker) }
+        Fixture { gateway: replicas[0].clone(), shop, _replicas: replicas, _broker: Some(broker) }
     }
 }
 
@@ -78,7 +78,7 @@ suite!(
 );
 
 async fn a_fast_query_answers_in_its_call(kind: Kind) {
-    let Bench { gateway, .. } = &kind.with(|_| ()).await;
+    let Fixture { gateway, .. } = &kind.with(|_| ()).await;
     for count in [3, 450] {
         let report = gateway.submit(&acme(), count.to_string()).await.unwrap();
         assert_eq!(report.rows().unwrap().len(), count.min(200));
@@ -92,9 +92,9 @@ async fn a_fast_query_answers_in_its_call(kind: Kind) {
 }
 
 async fn a_slow_query_is_run_once_and_paged(kind: Kind) {
-    let Bench { gateway, shop, .. } = &kind.with(|_| ()).await;
+    let Fixture { gateway, shop, .. } = &kind.with(|_| ()).await;
     let id = start(gateway, &acme(), "hold 450").await;
-    until(async || gateway.status(&acme(), &id).await.unwrap().status() == Status::Running).await;
+    eventually(async || gateway.status(&acme(), &id).await.unwrap().status() == Status::Running).await;
     assert_eq!(gateway.result(&acme(), &id, 2).await.unwrap().status(), Status::Running);
     shop.release();
     assert_eq!(ended(gateway, &acme(), &id).await.state, JobState::Succeeded { rows: 450, pages: 3, page: None });
@@ -103,7 +103,7 @@ async fn a_slow_query_is_run_once_and_paged(kind: Kind) {
 }
 
 async fn a_job_is_its_owners_alone(kind: Kind) {
-    let Bench { gateway, shop, .. } = &kind.with(|_| ()).await;
+    let Fixture { gateway, shop, .. } = &kind.with(|_| ()).await;
     let delivered = gateway.submit(&acme(), "1").await.unwrap().id.unwrap().to_string();
     let pending = start(gateway, &acme(), "hold 1").await;
     let never = gateway.status(&acme(), "j0000000000000000").await.unwrap_err();
@@ -125,7 +125,7 @@ async fn a_job_is_its_owners_alone(kind: Kind) {
 }
 
 async fn errors_keep_their_status(kind: Kind) {
-    let Bench { gateway, shop, .. } = &kind.with(|_| ()).await;
+    let Fixture { gateway, shop, .. } = &kind.with(|_| ()).await;
     let cases = [
         ("deny", Code::TooCostly, Status::Rejected),
         ("fail", Code::DatabaseError, Status::Failed),
@@ -142,7 +142,7 @@ async fn errors_keep_their_status(kind: Kind) {
 }
 
 async fn cancelling_stops_the_query_and_is_final(kind: Kind) {
-    let Bench { gateway, shop, .. } = &kind.with(|_| ()).await;
+    let Fixture { gateway, shop, .. } = &kind.with(|_| ()).await;
     let id = start(gateway, &acme(), "hold 1").await;
     shop.until_active(1).await;
     assert_eq!(gateway.cancel(&acme(), &id).await.unwrap().status(), Status::Cancelled);
@@ -156,31 +156,31 @@ async fn cancelling_stops_the_query_and_is_final(kind: Kind) {
 }
 
 async fn a_caller_that_hangs_up_stops_the_query(kind: Kind) {
-    let Bench { gateway, shop, .. } = &kind.with(|jobs| jobs.per_tenant = 1).await;
+    let Fixture { gateway, shop, .. } = &kind.with(|jobs| jobs.per_tenant = 1).await;
     let caller = acme();
     tokio::select! {
         report = gateway.submit(&caller, "hold 1") => panic!("{report:?}"),
         () = shop.until_active(1) => {}
     }
     shop.until_active(0).await;
-    until(async || gateway.submit(&acme(), no_wait("hold 1")).await.is_ok()).await;
+    eventually(async || gateway.submit(&acme(), no_wait("hold 1")).await.is_ok()).await;
 }
 
 async fn a_job_with_an_id_outwaits_a_busy_source(kind: Kind) {
-    let Bench { gateway, shop, .. } = &kind.with(|_| ()).await;
+    let Fixture { gateway, shop, .. } = &kind.with(|_| ()).await;
     let id = start(gateway, &acme(), "pause busy 5").await;
-    until(async || shop.started() > 2).await;
+    eventually(async || shop.started() > 2).await;
     assert_eq!(gateway.status(&acme(), &id).await.unwrap().status(), Status::Queued);
     shop.release();
     read_all(gateway, &acme(), &id, 5).await;
 
-    let Bench { gateway, .. } = &kind.with(|jobs| jobs.queue_ms = 300).await;
+    let Fixture { gateway, .. } = &kind.with(|jobs| jobs.queue_ms = 300).await;
     let id = start(gateway, &acme(), "pause busy").await;
     assert_eq!(ended(gateway, &acme(), &id).await.error().unwrap().code(), Code::Busy);
 }
 
 async fn unread_jobs_are_bounded_and_never_dropped(kind: Kind) {
-    let Bench { gateway, shop, .. } = &kind.with(|jobs| (jobs.per_tenant, jobs.total) = (2, 3)).await;
+    let Fixture { gateway, shop, .. } = &kind.with(|jobs| (jobs.per_tenant, jobs.total) = (2, 3)).await;
     let first = start(gateway, &acme(), "hold 1").await;
     let second = start(gateway, &acme(), "hold 2").await;
     let refused = gateway.submit(&acme(), no_wait("hold 1")).await.unwrap_err();
@@ -202,7 +202,7 @@ async fn unread_jobs_are_bounded_and_never_dropped(kind: Kind) {
 }
 
 async fn delivered_answers_take_no_room_from_others(kind: Kind) {
-    let Bench { gateway, .. } = &kind.with(|jobs| (jobs.per_tenant, jobs.total) = (32, 32)).await;
+    let Fixture { gateway, .. } = &kind.with(|jobs| (jobs.per_tenant, jobs.total) = (32, 32)).await;
     let unread = start(gateway, &acme(), "pause 7").await;
     let begun = gateway.submit(&acme(), "450").await.unwrap().id.unwrap().to_string();
     let first = gateway.submit(&acme(), "1").await.unwrap().id.unwrap().to_string();
@@ -216,7 +216,7 @@ async fn delivered_answers_take_no_room_from_others(kind: Kind) {
 
 async fn stored_bytes_are_bounded(kind: Kind) {
     // 1,000 rows take 110 to 150 kB.
-    let Bench { gateway, .. } = &kind.with(|jobs| jobs.bytes_per_tenant = 200_000).await;
+    let Fixture { gateway, .. } = &kind.with(|jobs| jobs.bytes_per_tenant = 200_000).await;
     assert_eq!(code(gateway.submit(&acme(), "5000").await), Code::TooLarge);
     let unread = start(gateway, &acme(), "pause 1000").await;
     ended(gateway, &acme(), &unread).await;
@@ -233,7 +233,7 @@ async fn stored_bytes_are_bounded(kind: Kind) {
 }
 
 async fn large_requests_count_as_stored_bytes(kind: Kind) {
-    let Bench { gateway, shop, .. } = &kind.with(|jobs| jobs.bytes_per_tenant = 200_000).await;
+    let Fixture { gateway, shop, .. } = &kind.with(|jobs| jobs.bytes_per_tenant = 200_000).await;
     let large = || Submission { query: Query::new("hold 1").param("x".repeat(150_000)), ..no_wait("") };
     let id = gateway.submit(&acme(), large()).await.unwrap().id.unwrap().to_string();
     assert_eq!(code(gateway.submit(&acme(), large()).await), Code::Busy);
@@ -243,17 +243,18 @@ async fn large_requests_count_as_stored_bytes(kind: Kind) {
 }
 
 async fn jobs_expire_and_free_their_room(kind: Kind) {
-    let Bench { gateway, .. } = &kind.with(|jobs| (jobs.keep_ms, jobs.per_tenant) = (4_000, 1)).await;
+    let Fixture { gateway, .. } = &kind.with(|jobs| (jobs.keep_ms, jobs.per_tenant) = (4_000, 1)).await;
     let delivered = gateway.submit(&globex(), "1").await.unwrap().id.unwrap().to_string();
     let unread = start(gateway, &acme(), "pause 1").await;
     for (caller, id) in [(acme(), unread), (globex(), delivered)] {
-        until(async || gateway.status(&caller, &id).await.is_err_and(|error| error.code() == Code::UnknownJob)).await;
+        eventually(async || gateway.status(&caller, &id).await.is_err_and(|error| error.code() == Code::UnknownJob))
+            .await;
     }
-    until(async || gateway.submit(&acme(), no_wait("hold 1")).await.is_ok()).await;
+    eventually(async || gateway.submit(&acme(), no_wait("hold 1")).await.is_ok()).await;
 }
 
 async fn concurrent_callers_get_their_own_answers(kind: Kind) {
-    let Bench { gateway, .. } = &kind.with(|jobs| jobs.per_tenant = 4).await;
+    let Fixture { gateway, .. } = &kind.with(|jobs| jobs.per_tenant = 4).await;
     let caller = async |number: usize| {
         let caller = Principal::new(format!("t{number}"), "agent");
         for round in 0..10 {
@@ -272,7 +273,7 @@ async fn shutdown_drains_what_can_end_and_stops_the_rest() {
     let gateway = open(shop.clone()).build().unwrap();
     let id = start(&gateway, &acme(), "hold 3").await;
     tokio::join!(gateway.shutdown(Duration::from_secs(600)), async {
-        until(async || gateway.health().await.draining).await;
+        eventually(async || gateway.health().await.draining).await;
         assert!(!gateway.health().await.ready);
         assert_eq!(code(gateway.submit(&acme(), "1").await), Code::Unavailable);
         shop.release();

@@ -5,7 +5,7 @@
 mod audit;
 mod bad_calls;
 mod error_codes;
-mod forged_rows;
+mod formatter;
 mod job_stores;
 mod nats_faults;
 mod nats_replicas;

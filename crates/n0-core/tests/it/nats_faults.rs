@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use n0_core::gateway::*;
 use n0_core::nats::{NatsJobs, NatsSettings};
 use n0_core::{Code, Dialect};
-use n0_testkit::{Nats, Scratch};
+use n0_testkit::{Certificate, Nats, Scratch};
 use nkeys::KeyPair;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
@@ -17,7 +17,7 @@ use crate::script::*;
 
 async fn until_it_serves(gateway: &Gateway) {
     let mut id = None;
-    until(async || {
+    eventually(async || {
         id = gateway.submit(&acme(), no_wait("pause 3")).await.ok().and_then(|report| report.id);
         id.is_some()
     })
@@ -38,7 +38,7 @@ async fn a_restart_loses_no_job_and_runs_none_twice() {
     ended(&front, &acme(), &ids[0]).await;
     ids.push(start(&workers[0], &acme(), "hold 450").await);
     ids.extend(join_all((0..10).map(async |_| start(&front, &acme(), "hold 450").await)).await);
-    until(async || shop.started() > 3).await;
+    eventually(async || shop.started() > 3).await;
 
     // The outage is longer than a lease, and the queries go on through it and after it.
     let lease = Duration::from_millis(nats(|_| ()).lease_ms);
@@ -188,15 +188,9 @@ async fn a_credentials_file_works() {
 #[tokio::test]
 async fn tls_verifies_both_ends() {
     let dir = Scratch::new();
-    let make = |name: &str, rest: &str| {
-        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-        let arguments = format!("{request} -subj /CN={name} -keyout {name}.key -out {name}.crt {rest}");
-        assert!(dir.command("openssl").args(arguments.split_whitespace()).output().unwrap().status.success());
-        ["crt", "key"].map(|kind| Some(dir.path().join(format!("{name}.{kind}"))))
-    };
-    let leaf = "-CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
-    let ([ca, _], [stranger, _], _, [cert, key]) =
-        (make("ca", ""), make("other", ""), make("server", leaf), make("n0", leaf));
+    let [ca, stranger] = ["ca", "other"].map(|name| Some(Certificate::self_signed(&dir, name).file));
+    let [_, client] = ["server", "n0"].map(|name| Certificate::issued(&dir, name));
+    let (cert, key) = (Some(client.file), Some(client.key));
     let broker = Nats::with(dir, "tls { cert_file: server.crt, key_file: server.key, ca_file: ca.crt, verify: true }");
     let url = format!("tls://localhost:{}", broker.port());
     let with = |ca: &Option<_>| {

@@ -55,7 +55,7 @@ async fn a_job_that_kills_its_workers_is_given_up() {
     let id = start(&front, &acme(), "hold 1").await;
     for attempt in 1..=2 {
         let _doomed = worker().await;
-        until(async || shop.started() == attempt).await;
+        eventually(async || shop.started() == attempt).await;
     }
     let _last = worker().await;
     assert_eq!(ended(&front, &acme(), &id).await.error().unwrap().code(), Code::Unavailable);
@@ -65,7 +65,7 @@ async fn a_job_that_kills_its_workers_is_given_up() {
 #[tokio::test]
 async fn a_deploy_hands_jobs_over_without_waiting_for_the_lease_or_using_an_attempt() {
     let (broker, old, new) = (Nats::start(), Script::new("old"), Script::new("new"));
-    let patient = || nats(|nats| (nats.lease_ms, nats.attempts) = (120_000, 1));
+    let patient = || nats(|nats| (nats.lease_ms, nats.attempts) = (600_000, 1));
     let first = Replica::with(&broker.url(), open(old), patient(), settings(|_| ())).await;
     let id = start(&first, &acme(), "hold 3").await;
     first.shutdown(Duration::from_millis(10)).await;
@@ -85,7 +85,7 @@ async fn a_worker_that_leaves_takes_no_message_with_it() {
         let old = Script::new("old");
         let leaving = Replica::with(&url, open(old.clone()), patient(), settings(|_| ())).await;
         ids.extend(submit(4).await);
-        until(async || old.started() >= 4).await;
+        eventually(async || old.started() >= 4).await;
         let (late, ()) = tokio::join!(submit(20), async move { leaving.shutdown(Duration::from_millis(5)).await });
         ids.extend(late);
     }
@@ -134,7 +134,7 @@ async fn a_worker_holds_requests_to_its_own_workspaces() {
     let only_acme = Workspace::new("main").tenants(["acme"]).connections(["shop"]);
     let _worker =
         Replica::start(&broker.url(), Gateway::builder().connection("shop", shop.clone()).workspace(only_acme)).await;
-    until(async || front.schema(&acme(), None, &request).await == Ok(r#"shop for acme: ["orders"]"#.into())).await;
+    eventually(async || front.schema(&acme(), None, &request).await == Ok(r#"shop for acme: ["orders"]"#.into())).await;
     assert_eq!(code(front.schema(&globex(), None, &request).await), Code::UnknownConnection);
     assert_eq!(code(front.submit(&globex(), "1").await), Code::UnknownConnection);
     assert_eq!(shop.started(), 0);
@@ -161,7 +161,7 @@ async fn a_worker_runs_no_message_that_is_malformed_newer_or_without_a_job() {
     let _worker = Replica::start(&broker.url(), open(shop.clone())).await;
     read_all(&front, &acme(), &id, 1).await;
     // Only the newer message stays, for a worker that can read it.
-    until(async || queue.info().await.unwrap().state.messages == 1).await;
+    eventually(async || queue.info().await.unwrap().state.messages == 1).await;
     assert_eq!((shop.started(), queue.cached_info().state.first_sequence), (1, 5));
 }
 

@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use n0_core::gateway::*;
 use n0_core::{Answer, Code, Dialect, Limits, Name, Pager, Principal, Query, Rejection, SchemaRequest};
+pub(crate) use n0_testkit::eventually;
+use serde_json::json;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
-/// Runs words in order: `hold` waits for [`Script::release`], `busy` is refused until then, `deny`, `fail` and
-/// `panic` end badly, and a number gives that many rows. Each row names the source, the tenant and its own number.
+/// Runs words in order: `pause` takes a millisecond, `hold` waits for [`Script::release`], `busy` is refused until then,
+/// `deny`, `fail` and `panic` end badly, and a number gives that many rows. Each row names the source, the tenant and
+/// its own number.
 #[derive(Clone)]
 pub(crate) struct Script {
     name: &'static str,
@@ -37,7 +40,7 @@ impl Script {
     }
 
     pub(crate) async fn until_active(&self, count: usize) {
-        until(async || self.active.load(SeqCst) == count).await;
+        eventually(async || self.active.load(SeqCst) == count).await;
     }
 }
 
@@ -126,7 +129,7 @@ pub(crate) async fn start(gateway: &Gateway, caller: &Principal, sql: &str) -> S
 /// Polls until the job has ended. It may be `unavailable` meanwhile, but never unknown.
 pub(crate) async fn ended(gateway: &Gateway, caller: &Principal, id: &str) -> JobReport {
     let mut found = None;
-    until(async || {
+    eventually(async || {
         let report = gateway.status(caller, id).await.inspect_err(|error| assert_eq!(error.code(), Code::Unavailable));
         found = report.ok().filter(|report| report.state.is_final());
         found.is_some()
@@ -151,15 +154,26 @@ pub(crate) async fn read_all(gateway: &Gateway, caller: &Principal, id: &str, co
     source
 }
 
-pub(crate) async fn until(mut done: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !done().await {
-        assert!(Instant::now() < deadline, "the wait timed out");
-        sleep(Duration::from_millis(10)).await;
-    }
-}
-
 #[track_caller]
 pub(crate) fn code<T: std::fmt::Debug>(result: Result<T, Rejection>) -> Code {
     result.unwrap_err().code()
+}
+
+/// A tool that returns its arguments.
+pub(crate) struct Echo;
+
+#[async_trait]
+impl Tool for Echo {
+    fn spec(&self) -> ToolSpec {
+        let input_schema = json!({"type": "object"});
+        ToolSpec { name: "echo".into(), description: String::new(), input_schema, annotations: Annotations::READ_ONLY }
+    }
+
+    async fn call(&self, _: &Principal, arguments: &Arguments, _: &Progress) -> Result<ToolOutput, Rejection> {
+        Ok(ToolOutput { text: arguments.json().into(), json: arguments.parse()? })
+    }
+}
+
+pub(crate) async fn call(gateway: &Gateway, caller: &Principal, tool: &str, json: &str) -> Result<Reply, Rejection> {
+    gateway.call(caller, tool, &Arguments::from_json(json.as_bytes())?).await
 }

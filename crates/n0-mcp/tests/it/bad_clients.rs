@@ -7,7 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::support::{PATIENCE, Reply, Server};
+use crate::support::{PATIENCE, Reply, Server, eventually, token};
 
 #[tokio::test]
 async fn a_huge_body_is_refused_and_its_sender_hears_why() {
@@ -21,6 +21,34 @@ async fn a_huge_body_is_refused_and_its_sender_hears_why() {
         server.send("POST", path, &[("content-length", "9000000000")], "").await.assert_error(413, "too_large");
     }
     assert_eq!(server.send("GET", "/v1/workspaces", &[("cookie", &"x".repeat(200_000))], "").await.status, 431);
+}
+
+#[tokio::test]
+async fn large_bodies_share_a_bounded_room_and_ordinary_ones_need_none() {
+    let (server, _) = Server::n0(json!({"total_body_bytes": 2 << 20, "client_timeout_ms": 600_000})).await;
+    let small = r#"{"sql": "echo"}"#;
+    let large = format!("{small}{}", " ".repeat(100_000));
+    let bearer = |tenant: &str| format!("Bearer {}", token(json!({"tenant_id": tenant})));
+    let send =
+        async |tenant, body| server.send("POST", "/v1/queries", &[("authorization", &bearer(tenant))], body).await;
+    // The server asks for a body once it has taken room for it. This one never comes.
+    let fill = async |tenant| {
+        let headers = [("authorization", &*bearer(tenant)), ("content-length", "1048576"), ("expect", "100-continue")];
+        let mut stream = server.open("POST", "/v1/queries", &headers, "").await;
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).await.unwrap();
+        assert_eq!(&status, b"HTTP/1.1 100");
+        stream
+    };
+
+    let first = fill("acme").await;
+    send("acme", &large).await.assert_error(429, "busy");
+    assert_eq!(send("acme", small).await.status, 200);
+    assert_eq!(send("globex", &large).await.status, 200);
+    let _second = fill("globex").await;
+    send("initech", &large).await.assert_error(429, "busy");
+    drop(first);
+    eventually(async || send("acme", &large).await.status == 200).await;
 }
 
 #[tokio::test]

@@ -8,5 +8,6 @@ mod login;
 mod protocol;
 mod rest;
 mod rotation;
+mod session;
 mod support;
 mod tokens;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cancellation::Session;
+use crate::session::Session;
 use crate::support::{Script, Server, rpc};
 
 const NUMBERS: [&str; 3] = ["0.1000000000000000000000001", "123456789012345678901234567890", "1.50"];

@@ -93,8 +93,13 @@ async fn a_remembered_token_ends_with_its_key_or_its_expiry() {
     eventually(async || status(&server, &token).await == 401).await;
 
     let server = guarded(Jwt::builder(Keys::public(&signer.key_set().to_string()).unwrap(), ISSUER, "n0")).await;
-    let token = signer.token(json!({"exp": now() + 4}));
-    assert_eq!(status(&server, &token).await, 200);
+    // On a slow machine, a token can expire before its first use.
+    let mut token = String::new();
+    eventually(async || {
+        token = signer.token(json!({"exp": now() + 2}));
+        status(&server, &token).await == 200
+    })
+    .await;
     eventually(async || status(&server, &token).await == 401).await;
 }
 

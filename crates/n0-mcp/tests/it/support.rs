@@ -3,13 +3,14 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use axum::Router;
 use base64::Engine;
 use n0_core::gateway::{Gateway, Progress, Source, Workspace, async_trait};
 use n0_core::{Answer, Code, Dialect, Field, Limits, Pager, Principal, Query, Rejection, SchemaRequest};
 use n0_mcp::{HttpSettings, Jwt, Keys};
+pub(crate) use n0_testkit::eventually;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -174,14 +175,6 @@ impl Reply {
 
 pub(crate) fn rpc(id: u32, method: &str, params: Value) -> String {
     json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()
-}
-
-pub(crate) async fn eventually(mut done: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !done().await {
-        assert!(Instant::now() < deadline, "timed out");
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
 }
 
 pub(crate) fn verifier(keys: Keys) -> Jwt {

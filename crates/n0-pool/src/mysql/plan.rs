@@ -42,10 +42,12 @@ pub(super) fn estimate(json: &str, checked: &CheckedQuery) -> Result<Estimate, F
 }
 
 /// MariaDB does not escape the conditions that it prints, so its JSON often is none. Both servers print one member a
-/// line, and this reads those lines, with every scalar as a string.
+/// line, and this reads those lines, with every scalar as a string. MariaDB does escape a line break in a string, and the
+/// validator lets no name through that could start a line like these.
 fn read(json: &str) -> Option<Value> {
     let mut open: Vec<(&str, Value)> = Vec::new();
-    for line in json.lines().map(|line| line.trim().trim_end_matches(',')) {
+    let mut lines = json.trim_end().lines().map(|line| line.trim().trim_end_matches(','));
+    while let Some(line) = lines.next() {
         let member = line.strip_prefix('"').and_then(|rest| rest.split_once("\": "));
         let (key, value) = match member.unwrap_or(("", line)) {
             (_, "{" | "[") if open.len() == MAX_DEPTH => return None,
@@ -59,7 +61,7 @@ fn read(json: &str) -> Option<Value> {
         match open.last_mut() {
             Some((_, Value::Object(members))) => _ = members.entry(key).or_insert(value),
             Some((_, Value::Array(items))) => items.push(value),
-            _ => return Some(value),
+            _ => return lines.next().is_none().then_some(value),
         }
     }
     None

@@ -156,7 +156,7 @@ async fn a_reply_lost_after_the_commit_is_replayed() {
     let action = pay(&writer(&relayed, |_| {}).await);
     let idle = "state = 'idle' and query like '%COMMIT' and now() - state_change > '0.2 s'";
     let observer = Observer::new(&url).await;
-    eventually("the first expiry", async || observer.count(idle).await > 0).await;
+    eventually(async || observer.count(idle).await > 0).await;
     relay.lose_commit.store(true, SeqCst);
     let unknown = action.run(&acme(), "k", cents(10)).await.unwrap_err();
     assert!(unknown.message().contains("may have been made. Retry with the same"), "{unknown}");
@@ -226,7 +226,7 @@ async fn the_records_are_set_up_once_hidden_versioned_and_expired() {
 
     postgres().psql(&url, "update n0_action_records set created_at = now() - interval '31 days' where key = 'old'");
     let _restarted = writer(&url, |_| {}).await;
-    eventually("expiry", async || postgres().psql(&url, "select key from n0_action_records") == "new").await;
+    eventually(async || postgres().psql(&url, "select key from n0_action_records") == "new").await;
 
     postgres().psql(&url, "alter table n0_action_records rename constraint n0_actions_format_1 to n0_actions_format_2");
     let newer = Writer::open(Postgres::connect(&url, Budget::new(1)).await.unwrap(), WriterSettings::default()).await;

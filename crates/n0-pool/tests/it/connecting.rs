@@ -4,7 +4,7 @@ use std::error::Error as _;
 
 use n0_core::{Error, Rejection};
 use n0_pool::{Backend, Budget};
-use n0_testkit::{Scratch, free_port, program};
+use n0_testkit::{Certificate, Scratch, free_port};
 
 const PASSWORD: &str = "Zq@x/Yw?k#:%v&=j 'h";
 const ESCAPED: &str = "Zq%40x%2FYw%3Fk%23%3A%25v%26%3Dj%20%27h";
@@ -32,10 +32,7 @@ async fn check(url: &str, expected: Result<bool, &str>) {
 
 /// A self-signed certificate and its key, as `name.crt` and `name.key`.
 fn self_signed(dir: &Scratch, name: &str) -> String {
-    let arguments = format!(
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key -out {name}.crt"
-    );
-    assert!(dir.command(program("openssl")).args(arguments.split(' ')).output().unwrap().status.success());
+    Certificate::self_signed(dir, name);
     format!("{}/{name}", dir.path().display())
 }
 

@@ -33,14 +33,12 @@ async fn n0s_own_limit_hides_no_cost() {
 
 #[tokio::test]
 async fn a_plan_that_n0s_limit_made_dearer_is_not_held_against_the_caller() {
-    let (url, sql) =
-        (postgres().shop(), "select e.id from events e join orders o on o.total_cents = e.id order by e.id");
+    let (url, sql) = (postgres().shop(), "select e.id from events e join orders o on o.customer_id = e.product_id");
     let cost = |sql: &str, node: usize| {
         let plan = postgres().psql(&url, &format!("explain {sql}"));
         plan.split("..").nth(node).unwrap().split(' ').next().unwrap().parse::<f64>().unwrap()
     };
-    let sql = sql.replace("o.total_cents = e.id", "o.customer_id = e.product_id").replace(" order by e.id", "");
-    let (bare, limited) = (cost(&sql, 1), cost(&format!("{sql} limit 201"), 2));
+    let (bare, limited) = (cost(sql, 1), cost(&format!("{sql} limit 201"), 2));
     assert!(bare < limited, "the plans no longer differ: {bare} and {limited}");
     let shop = open(&url, Budget::new(1), limits(|limits| limits.max_cost = Some((bare + limited) / 2.0))).await;
     assert_eq!(shop.query(&acme(), sql).await.unwrap().row_count(), 200);

@@ -85,11 +85,8 @@ async fn the_cache_changes_no_reply() {
         "'C81E728D-9D4C-2F63-6F06-7F89CC14862C'",
     ];
     let url = postgres().database(PETS);
-    let mut state = 0x9e37_79b9_7f4a_7c15_u64;
-    let mut pick = |count: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (state >> 33) as usize % count
-    };
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut pick = |count: usize| random.usize(..count);
     let filtered = Policy::new().tables(["*.*"]).shared(["pets"]).table("owners", Rule::new().rows("tenant = :tenant"));
     let (mut answers, mut refusals) = (0, 0);
     for (policy, max_cost) in

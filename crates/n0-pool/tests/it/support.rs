@@ -1,14 +1,12 @@
 //! What the tests share.
 
-use std::time::Duration;
-
 use n0_core::{Code, Limits, Principal, Query, Rejection};
 use n0_pool::postgres::tokio_postgres::{self, Client, NoTls};
 use n0_pool::{Budget, Database, Postgres};
 use n0_testkit::Pgbouncer;
-use n0_validate::Policy;
+pub(crate) use n0_testkit::eventually;
+use n0_validate::{Policy, Rule};
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
 
 /// Agents cannot call `pg_sleep`, but can read a view that does.
 pub(crate) const SMALL: &str = "
@@ -37,6 +35,18 @@ pub(crate) async fn open(url: &str, budget: Budget, limits: Limits) -> Database 
     Database::builder(postgres, Policy::new().tables(["*.*"])).limits(limits).open().await.unwrap()
 }
 
+/// The shop's rules, with an engine's own spelling of the mask on `email`, and any further shared tables.
+pub(crate) fn shop_policy(mask: &str, more: &[&str]) -> Policy {
+    let own = Rule::new().rows("tenant_id = :tenant");
+    let shared = ["products", "events", "cheap_products"].iter().chain(more).copied();
+    Policy::new()
+        .tables(shared.clone())
+        .shared(shared)
+        .table("customers", own.clone().hide(["ssn"]).mask("email", mask))
+        .table("orders", own.clone())
+        .table("order_items", own)
+}
+
 /// The first cell of the answer.
 pub(crate) async fn cell(database: &Database, query: impl Into<Query>) -> Result<String, Rejection> {
     Ok(database.query(&acme(), query).await?.first().get(0, 0).unwrap_or("NULL").to_owned())
@@ -49,15 +59,6 @@ pub(crate) async fn code(database: &Database, query: impl Into<Query>) -> Code {
 pub(crate) fn spawn(database: &Database, query: impl Into<Query>) -> JoinHandle<Result<String, Rejection>> {
     let (database, query) = (database.clone(), query.into());
     tokio::spawn(async move { cell(&database, query).await })
-}
-
-pub(crate) async fn eventually(what: &str, mut done: impl AsyncFnMut() -> bool) {
-    let wait = async {
-        while !done().await {
-            sleep(Duration::from_millis(10)).await;
-        }
-    };
-    timeout(Duration::from_secs(40), wait).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"));
 }
 
 /// A superuser's view of n0's backends in one database.
@@ -79,7 +80,7 @@ impl Observer {
     }
 
     pub(crate) async fn wait_for(&self, count: i64, condition: &str) {
-        eventually(&format!("{count} backends where {condition}"), async || self.count(condition).await == count).await;
+        eventually(async || self.count(condition).await == count).await;
     }
 
     async fn over(&self, aggregate: &str, condition: &str) -> i64 {

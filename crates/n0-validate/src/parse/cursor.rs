@@ -76,7 +76,7 @@ impl<'a, 'p> Cursor<'a, 'p> {
 
     pub(super) fn label(&mut self) -> Result<String, Fault> {
         let Token::Word(word) = self.peek(0) else { return Err(self.expected("a name")) };
-        let label = super::lexer::as_typed(&self.reader.text, word.value.clone(), self.parser.peek_token_ref().span);
+        let label = self.reader.spelling(word.value.clone(), self.parser.peek_token_ref().span)?;
         self.advance();
         Ok(label)
     }

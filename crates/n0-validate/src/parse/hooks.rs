@@ -52,6 +52,16 @@ impl Reader {
         }
     }
 
+    /// A name as it was typed. Every name in a query passes through here.
+    pub(super) fn spelling(&self, name: String, span: Span) -> Result<String, Fault> {
+        if self.profile.could_forge_plan(&name) {
+            let advice =
+                "A name cannot hold both a line break and a double quote, brace or square bracket. Use another";
+            return Err(Fault::syntax(span.start.column as usize, advice));
+        }
+        Ok(super::lexer::as_typed(&self.text, name, span))
+    }
+
     /// What was typed for an expression, if names keep their case.
     pub(super) fn text_of(&self, ticket: &ast::Expr) -> &str {
         let ast::Expr::Value(ast::ValueWithSpan { value: _, span }) = ticket else { return "" };

@@ -186,7 +186,7 @@ impl Reader {
             Some('\'') if !self.profile.grammar.string_aliases => {
                 Err(Fault::syntax(span.start.column as usize, "A name goes in double quotes, not single quotes"))
             }
-            _ => Ok(super::lexer::as_typed(&self.text, value, span)),
+            _ => self.spelling(value, span),
         }
     }
 }

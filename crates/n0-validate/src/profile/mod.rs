@@ -116,6 +116,8 @@ pub(crate) struct Planner {
     pub is_blind_to_keys: bool,
     /// Whether a plan has the query's subqueries in it.
     pub shows_subqueries: bool,
+    /// Whether a plan's JSON quotes names with no escapes.
+    pub quotes_raw: bool,
     /// Steers a secured query around the planner's own faults.
     pub steer: fn(&mut tree::Query, &[tree::Source]),
 }
@@ -153,6 +155,11 @@ impl Profile {
 
     pub(crate) fn class(&self, spelling: &str) -> Option<Class> {
         (self.class)(self, spelling)
+    }
+
+    /// Whether a line of this text could pass for one of a plan's own, and so hide what a query costs.
+    pub(crate) fn could_forge_plan(&self, text: &str) -> bool {
+        self.planner.quotes_raw && text.contains('\n') && text.contains(['"', '{', '}', '[', ']'])
     }
 
     /// What all spellings of one name have in common.

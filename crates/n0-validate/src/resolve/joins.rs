@@ -5,7 +5,7 @@ use n0_core::{Code, Rejection};
 use super::scope::{Binding, Slot};
 use super::{Resolved, Resolver};
 use crate::syntax::{self, Condition, JoinKind, Literal, Shape};
-use crate::tree::{Expr, Join, Joined, Kind, Piece};
+use crate::tree::{Expr, Join, Joined, Piece};
 use crate::ty::{Class, Ty};
 
 impl Resolver<'_> {
@@ -75,7 +75,7 @@ impl Resolver<'_> {
         frame.slots.extend(merged.into_iter().chain(left).chain(right));
         self.refuse_repeated_name()?;
         Ok(match pieces.split_first() {
-            None => Expr::new(Kind::Literal(Literal::Bool(true))),
+            None => Expr::literal(Literal::Bool(true)),
             Some((_, conditions)) => Expr::form(Shape::And, conditions),
         })
     }

@@ -9,7 +9,6 @@ mod filtered_index;
 mod identifiers;
 #[cfg(feature = "local")]
 mod local_model;
-#[cfg(feature = "openai")]
 mod openai;
 mod replacing;
 mod support;

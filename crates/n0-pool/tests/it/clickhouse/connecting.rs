@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use n0_pool::{Backend, Budget};
-use n0_testkit::{Scratch, clickhouse, program};
+use n0_testkit::{Certificate, Scratch, clickhouse};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::{TcpListener, TcpStream};
@@ -55,10 +55,8 @@ async fn urls_are_read_as_each_driver_writes_them() {
 #[tokio::test]
 async fn tls_checks_the_certificate_unless_the_url_says_not_to() {
     let (dir, behind) = (Scratch::new(), address());
-    let request =
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout key -out cert";
-    assert!(dir.command(program("openssl")).args(request.split(' ')).output().unwrap().status.success());
-    let (certificate, key) = (dir.path().join("cert"), PrivateKeyDer::from_pem_file(dir.path().join("key")).unwrap());
+    let Certificate { file: certificate, key } = Certificate::self_signed(&dir, "localhost");
+    let key = PrivateKeyDer::from_pem_file(key).unwrap();
     #[allow(deprecated, reason = "`ring` builds without CMake")]
     let settings = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let settings = settings.with_safe_default_protocol_versions().unwrap().with_no_client_auth();

@@ -24,7 +24,7 @@ async fn the_server_gets_every_guard_and_a_dropped_call_stops_its_query() {
     for account in [None, Some("n0_readonly")] {
         let (database, url) = stuck(account, roomy()).await;
         let call = spawn(&database, "select z from stuck");
-        eventually("the query to run", async || !running(&url).is_empty()).await;
+        eventually(async || !running(&url).is_empty()).await;
         let settings = running(&url);
         let guards = ["'readonly':", "max_execution_time", "'max_memory_usage':'2147483648'"];
         assert!(
@@ -32,7 +32,7 @@ async fn the_server_gets_every_guard_and_a_dropped_call_stops_its_query() {
             "{settings}"
         );
         call.abort();
-        eventually("the query to stop", async || running(&url).is_empty()).await;
+        eventually(async || running(&url).is_empty()).await;
         assert_eq!(cell(&database, "select 1").await.unwrap(), "1");
     }
 }
@@ -46,7 +46,7 @@ async fn a_timeout_stops_the_query_and_gives_no_part_of_its_result() {
         }
         let any =
             "select count() from system.processes where current_database = currentDatabase() and query_id like 'n0-%'";
-        eventually("the queries to stop", async || clickhouse().sql(&url, any) == "0").await;
+        eventually(async || clickhouse().sql(&url, any) == "0").await;
     }
 }
 

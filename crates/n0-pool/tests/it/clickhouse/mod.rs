@@ -8,7 +8,7 @@ mod values;
 use n0_core::{Limits, Query, Rejection};
 use n0_pool::Database;
 use n0_testkit::clickhouse;
-use n0_validate::{Policy, Rule};
+use n0_validate::Policy;
 
 use crate::engines::{open, table};
 use crate::support::limits;
@@ -16,14 +16,7 @@ use crate::support::limits;
 type Rows = Vec<Vec<Option<String>>>;
 
 pub(crate) fn shop_policy() -> Policy {
-    let (own, shared) =
-        (Rule::new().rows("tenant_id = :tenant"), ["products", "events", "cheap_products", "`Price List`"]);
-    Policy::new()
-        .tables(shared)
-        .shared(shared)
-        .table("customers", own.clone().hide(["ssn"]).mask("email", "'***@' || splitByChar('@', email)[2]"))
-        .table("orders", own.clone())
-        .table("order_items", own)
+    crate::support::shop_policy("'***@' || splitByChar('@', email)[2]", &["`Price List`"])
 }
 
 /// Limits that a loaded machine does not run into.

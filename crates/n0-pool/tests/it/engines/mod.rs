@@ -1,15 +1,13 @@
 //! One suite for every engine. An engine adds a file that implements [`Engine`], and a line at the end of this one.
 
-#[cfg(feature = "clickhouse")]
 mod clickhouse;
-#[cfg(feature = "mysql")]
 pub(crate) mod mysql;
 mod postgres;
 mod suite;
 
 use n0_core::{Principal, Query, Rejection};
 use n0_pool::{Backend, Budget, Database};
-use n0_validate::{Policy, Rule};
+use n0_validate::Policy;
 
 /// Column names and rows.
 pub(crate) type Table = (Vec<String>, Vec<Vec<Option<String>>>);
@@ -49,11 +47,7 @@ pub(crate) async fn open(url: &str, policy: Policy, limits: n0_core::Limits) -> 
 }
 
 pub(crate) async fn open_shop(engine: &impl Engine) -> Database {
-    let own = || Rule::new().rows("tenant_id = :tenant");
-    let shared = ["products", "events", "cheap_products"];
-    let policy = Policy::new().tables(shared).shared(shared).table("orders", own()).table("order_items", own());
-    let policy = policy.table("customers", own().hide(["ssn"]).mask("email", engine.mask()));
-    open(&engine.shop(), policy, crate::support::patient()).await
+    open(&engine.shop(), crate::support::shop_policy(engine.mask(), &[]), crate::support::patient()).await
 }
 
 pub(crate) async fn table(database: &Database, query: impl Into<Query>) -> Result<Table, Rejection> {
@@ -66,7 +60,8 @@ pub(crate) async fn table(database: &Database, query: impl Into<Query>) -> Resul
 macro_rules! suite {
     ($module:ident, $engine:expr) => {
         suite!($module, $engine, the_shop_is_its_reduced_copy the_schema_shows_what_the_policy_does
-            rows_and_cells_are_capped a_costly_query_never_starts a_slow_query_is_stopped_at_its_deadline
+            rows_and_cells_are_capped a_costly_query_never_starts no_name_or_string_can_forge_a_plan
+            a_slow_query_is_stopped_at_its_deadline
             a_dropped_query_is_stopped calls_go_on_after_errors_and_lost_sessions a_new_column_is_found
             parameters_stay_values);
     };
@@ -81,9 +76,6 @@ macro_rules! suite {
 }
 
 suite!(on_postgres, super::postgres::Postgres);
-#[cfg(feature = "clickhouse")]
 suite!(on_clickhouse, n0_testkit::clickhouse());
-#[cfg(feature = "mysql")]
 suite!(on_mysql, n0_testkit::mysql());
-#[cfg(feature = "mysql")]
 suite!(on_mariadb, n0_testkit::mariadb());

@@ -24,6 +24,7 @@ select date '2026-01-02' a, timestamp '2026-01-02 03:04:05' b, time '01:02' c, d
 select current_date = curdate() a, current_timestamp() is null b, utc_date is null c, localtime(3) is null d
 select substring('abc' from 2 for 1) a, substring('abc', 2) b, substr('abc' from 2) c, substr('abc', 1, 2) d, trim(leading 'a' from 'aab') e, trim(' a ') f, position('b' in 'abc') g, left('abc', 1) h, insert('abc', 1, 1, 'x') i, replace('a', 'a', 'b') j, char(65 using utf8mb4) k, if(1, 'y', 'n') l
 select country, group_concat(distinct update_count order by update_count desc separator '|') from customers group by country order by country
+select group_concat(id order by id separator '\\') a, hex(group_concat(name order by id separator 'é\0\\''')) b from customers where id < 6
 select country, count(*) from customers group by country with rollup
 select update_count, count(distinct country, email) from customers group by 1 order by 1
 select year(created_at) y, count(*) n from customers group by y having y > 2024 and n > 1 order by -y
@@ -51,6 +52,7 @@ with recursive n (i) as (select 1 union all select i + 1 from n where i < 5) sel
 select id, lag(id) over w, sum(id) over (order by id rows between 1 preceding and current row) from customers where id < 9 window w as (order by id) order by id
 select json_unquote(json_extract(attrs, '$.color')) a, json_value(attrs, '$.weight_g') b, json_length(tags) c, attrs from products where id = 7
 select s.* from products p, json_table(p.attrs, '$.sizes[*]' columns (n for ordinality, size int path '$' default '0' on empty)) s where p.id = 7
+select s.* from json_table('{"a\\\\b": "x", "c": [1]}', '$' columns (a text path '$."a\\\\b"', b text path '$.b' default '"\\\\"' on empty, nested path '$."\\u0063"[*]' columns (c int path '$'))) s
 select count(*) from customers where (id, country) in ((1, 'DE'), (3, 'BR')) or id > all (select id from products)
 select count(*) from customers c where exists (select 1 from orders o where o.customer_id = c.id and o.total_cents * 2 > 99000)
 select id, (select count(*) from orders o where o.customer_id = c.id) from customers c order by id limit 5
@@ -92,6 +94,7 @@ select length(email) * 9223372036854775807 from customers where id = 1
 select json_extract(email, '$.a') from customers where id = 1
 select name, count(*) from customers where id < 2 group by country
 select attrs->'$.sizes[0]' a, attrs->>'$.color' b, 'tag2' member of (tags) c from products where id = 7
+select attrs->'$."a\\"b"' a, attrs->>'$."\\u0063olor"' b from products where id = 7
 select is_uuid('x') a
 select nvl(null, 1) a
 select c.id, l.n from customers c, lateral (select count(*) n from orders o where o.customer_id = c.id) l where c.id < 9

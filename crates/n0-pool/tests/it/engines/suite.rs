@@ -1,6 +1,6 @@
 //! Answers, refusals, policy, caps, the deadline, cancelling and recovery.
 
-use n0_core::{Code, Limits, Query, SchemaRequest};
+use n0_core::{Code, Dialect, Limits, Query, SchemaRequest};
 use n0_pool::Database;
 use n0_validate::Policy;
 
@@ -95,10 +95,58 @@ pub(super) async fn a_costly_query_never_starts(engine: &impl Engine) {
     assert_eq!(cell(&items, "select count(*) from items a join items b on a.id = b.id").await.unwrap(), "5000");
 }
 
+/// A plan quotes the query's names and values, and MariaDB's does so with few escapes.
+pub(super) async fn no_name_or_string_can_forge_a_plan(engine: &impl Engine) {
+    let (_, items) = items(engine, Limits::default()).await;
+    let is_mariadb = items.validator().await.unwrap().catalog().server.starts_with("MariaDB");
+    let closed = |closers: &str| format!("x\"{}\n\"y", closers.chars().flat_map(|c| ['\n', c]).collect::<String>());
+    let members = ["x\",\n\"rows\": 1,\n\"y\": \"", "\\\",\n\"y\": {\n\"z", "two\nlines"].map(String::from);
+    for text in members.into_iter().chain([closed("}}]}}"), closed("}}")]) {
+        let (name, string) = (items.dialect().quote(&text), text.replace('\\', r"\\"));
+        let names = [
+            format!("select count(*) from items {name} FROM_ where {name}.id + WHERE_"),
+            format!(
+                "with {name} as (select id from items limit 5000) select count(*) from {name} FROM_ where {name}.id + WHERE_"
+            ),
+            format!("select count(*) from (select id as {name} from items limit 5000) a FROM_ where {name} + WHERE_"),
+        ];
+        let mut values = vec![
+            format!("select count(*) from items a FROM_ where a.name <> '{string}' and a.id + WHERE_"),
+            format!(
+                "select count(*) from (select '{string}' as s) k, items a FROM_ where a.name <> s and a.id + WHERE_"
+            ),
+            format!(
+                "select count(*) from (select concat(id, '{string}'), id from items limit 5000) a FROM_ where a.id + WHERE_"
+            ),
+            "select count(*) from items a FROM_ where a.name <> $1 and a.id + WHERE_".into(),
+        ];
+        if items.dialect() == Dialect::MySql {
+            let having = format!("having group_concat(a.id separator '{string}') <> ''");
+            values.push(format!("select count(*) from items a FROM_ where a.id + WHERE_ {having}"));
+        }
+        for sql in names.iter().chain(&values) {
+            let query = |from, condition| {
+                let query = Query::new(sql.replace("FROM_", from).replace("WHERE_", condition));
+                if sql.contains("$1") { query.param(&*text) } else { query }
+            };
+            let endless = code(&items, query(", items b, items c", "b.id + c.id = 1")).await;
+            if is_mariadb && names.contains(sql) && text.contains('"') {
+                assert_eq!(endless, Code::SyntaxError, "{sql}");
+            } else {
+                assert_eq!(
+                    (endless, cell(&items, query("", "1 > 0")).await),
+                    (Code::TooCostly, Ok("5000".into())),
+                    "{sql}"
+                );
+            }
+        }
+    }
+}
+
 pub(super) async fn a_slow_query_is_stopped_at_its_deadline(engine: &impl Engine) {
     let (url, items) = items(engine, unguarded(1_500)).await;
     assert_eq!(code(&items, ENDLESS).await, Code::Timeout);
-    eventually("the query to stop", async || engine.running(&url) == 0).await;
+    eventually(async || engine.running(&url) == 0).await;
     answers(&items).await;
 }
 
@@ -107,9 +155,9 @@ pub(super) async fn a_dropped_query_is_stopped(engine: &impl Engine) {
     // More rounds than the budget has connections.
     for _ in 0..3 {
         let call = spawn(&items, ENDLESS);
-        eventually("the query to start", async || engine.running(&url) == 1).await;
+        eventually(async || engine.running(&url) == 1).await;
         call.abort();
-        eventually("the query to stop", async || engine.running(&url) == 0).await;
+        eventually(async || engine.running(&url) == 0).await;
         answers(&items).await;
     }
 }
@@ -122,9 +170,9 @@ pub(super) async fn calls_go_on_after_errors_and_lost_sessions(engine: &impl Eng
     answers(&items).await;
 
     let call = spawn(&items, ENDLESS);
-    eventually("the query to start", async || engine.running(&url) == 1).await;
+    eventually(async || engine.running(&url) == 1).await;
     // A session that is lost at once is taken for one that died while idle, and its query is tried again.
-    eventually("the call to end", async || {
+    eventually(async || {
         engine.sever(&url);
         call.is_finished()
     })
@@ -137,7 +185,7 @@ pub(super) async fn a_new_column_is_found(engine: &impl Engine) {
     let (url, items) = items(engine, crate::support::patient()).await;
     assert_eq!(table(&items, "select * from items limit 1").await.unwrap().0, ["id", "name"]);
     engine.run(&url, "alter table items rename column name to title");
-    eventually("the new name", async || {
+    eventually(async || {
         table(&items, "select * from items limit 1").await.is_ok_and(|(names, _)| names == ["id", "title"])
     })
     .await;
@@ -167,8 +215,6 @@ fn unguarded(timeout_ms: u64) -> Limits {
 }
 
 async fn answers(items: &Database) {
-    eventually("an answer", async || {
-        cell(items, "select name from items where id = 7").await.is_ok_and(|name| name == "item 7")
-    })
-    .await;
+    eventually(async || cell(items, "select name from items where id = 7").await.is_ok_and(|name| name == "item 7"))
+        .await;
 }

@@ -110,10 +110,7 @@ async fn the_servers_modes_change_nothing_and_a_restart_is_outlived() {
         server.stop();
         assert_eq!(cell(&database, "select count(*) from t").await.unwrap_err().code(), Code::Unavailable);
         server.restart();
-        eventually("an answer", async || {
-            cell(&database, "select count(*) from t").await.is_ok_and(|count| count == "2")
-        })
-        .await;
+        eventually(async || cell(&database, "select count(*) from t").await.is_ok_and(|count| count == "2")).await;
     }
 }
 

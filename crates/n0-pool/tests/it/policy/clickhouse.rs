@@ -11,7 +11,7 @@ use super::{Tally, Twins};
 /// A `Nullable` column is never compared below a fence, so each of the two runs brings out what the other cannot.
 pub(super) const NULLABLE: &str =
     "qty Nullable(Int32), price Decimal(38, 2), code Nullable(String), label String, tenant String";
-pub(super) const POOLED: &str = "qty Int32 default 1, price Decimal(38, 2), code LowCardinality(String) default '1', label LowCardinality(String), \
+pub(super) const LOW_CARDINALITY: &str = "qty Int32 default 1, price Decimal(38, 2), code LowCardinality(String) default '1', label LowCardinality(String), \
      tenant LowCardinality(String)";
 
 /// An outer join leaves 0 and '' where it finds no row, so nothing here may fail on those.
@@ -64,7 +64,7 @@ async fn hidden_rows_change_no_reply() {
 
 #[tokio::test]
 async fn nor_through_shared_dictionaries() {
-    run(6, POOLED, "", policy()).await.assert_holds();
+    run(6, LOW_CARDINALITY, "", policy()).await.assert_holds();
 }
 
 /// The same filters and masks as plain views, which have no fence.
@@ -77,7 +77,7 @@ pub(super) const VIEWS: &str = "
 #[tokio::test]
 async fn the_property_catches_filters_without_a_fence() {
     let open = Policy::new().tables(super::data::TABLES);
-    let faults = run(6, POOLED, VIEWS, open).await.faults;
+    let faults = run(6, LOW_CARDINALITY, VIEWS, open).await.faults;
     println!("{} faults", faults.len());
     assert!(faults.iter().filter(|fault| fault.starts_with("leak")).count() >= 2, "{faults:?}");
 }

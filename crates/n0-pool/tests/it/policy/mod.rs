@@ -1,14 +1,13 @@
-//! The first rule as a property, for every engine. Generated queries run on two databases that differ only in what the
-//! tenant may not see, and must get the same reply, which is the one that the bare driver gets on the reduced copy.
+//! That a policy defines a smaller database, as a property for every engine. Generated queries run on two databases
+//! that differ only in what the tenant may not see, and must get the same reply, which is the one that the bare driver
+//! gets on the reduced copy.
 //!
 //! `N0_QUERIES` and `N0_SEED` choose a longer or another run.
 
 mod cases;
-#[cfg(feature = "clickhouse")]
 mod clickhouse;
 mod data;
 mod expressions;
-#[cfg(feature = "mysql")]
 mod mysql;
 pub(crate) mod postgres;
 mod queries;

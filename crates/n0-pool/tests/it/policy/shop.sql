@@ -139,7 +139,7 @@ select count(*) count, min(id) min, max(id) as end from customers
 select 1 limit
 select nullif(1, 1), greatest(1, null, 3), coalesce(null, 'a'), num_nulls(1, null), 1 isnull, 1 notnull
 select int4 '1', text 'a', double precision '1.5', float8(2), int4(2.5), date('2026-01-01'::timestamp), "numeric"(1)
-select cast('1' as numeric(5,2)), '{1}'::int array, '{1}'::int array[3], 'a'::character varying(3)[], 1::bit(4), '1'::double precision
+select cast('1' as numeric(5,2)), '{1}'::int array, '{1}'::int array[3], '{a}'::character varying(3)[], 1::bit(4), '1'::double precision
 select jsonb_path_query(attrs, '$.sizes[*] ? (@ > $m)', '{"m":0}'), attrs @? '$.color', attrs @@ '$.weight_g > 1' from products where id = 7
 select json_object('a': 1, 'b' value name), json_array(1, name), json_arrayagg(id order by id), '{}' is json object from products where id = 7 group by name
 select t.* from products p, json_table(p.attrs, '$' columns (color text, n for ordinality, nested path '$.sizes[*]' columns (s int path '$'))) t where p.id = 7
@@ -153,7 +153,7 @@ select * from (values (1, 'a'), (2, null)) v order by 1 desc
 values (1), (2) order by 1 desc limit 1
 values (2), (1) order by column1
 table "Price List" order by 1 limit 2
-(select id from customers order by id limit 2) union all (table products limit 0)
+(select * from products order by id limit 2) union all (table products limit 0)
 ((select id from customers where id < 9)) order by id desc offset 1
 (select id from customers where id < 9 limit 100) order by -id
 select id from customers where id < 9 order by id offset 1 limit 2
@@ -205,7 +205,8 @@ select count(*) from cheap_products c join order_items i on i.product_id = c.id 
 select n0_row.id, n0_visible from customers n0_row, (select 1 n0_visible) r where n0_row.id + 0 = 1
 select r.c0 from (select name c0 from customers where id = 1) r
 select (select count(*) from orders c where c.customer_id + 0 = 311) from customers c where id = 1
-select ''::text = '', null is null, 1 = 1 is true, not 1 = 2 and true, 1 < 2 = true
+select ''::text = '', null is null, 1 = 1 is true, not 1 = 2 and true
+select 1 < 2 = true
 select date_part('year', now()) > 2000, current_timestamp(0) is null, localtime is null, current_date - current_date
 select count(*) from orders where placed_at > timestamp '2026-12-01' and placed_at >= '2026-01-01'::date + 1
 select count(*) from orders where customer_id = 311.0 or customer_id = '313' or total_cents = 1e3::float8

@@ -57,7 +57,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         whole_rows: false,
     },
     guards: Guards::Fences { cannot_fail: infallible::cannot_fail, everywhere: true },
-    planner: Planner { is_blind_to_keys: false, shows_subqueries: false, steer: |_, _| {} },
+    planner: Planner { is_blind_to_keys: false, shows_subqueries: false, quotes_raw: false, steer: |_, _| {} },
     output: Output {
         fence: "LIMIT 18446744073709551615",
         placeholder: |_| "NULL".into(),

@@ -31,7 +31,7 @@ fn limited_and_cut(fetch: &Fetch<'_>, sent: &[Sent]) -> Result<String, Rejection
         for column in cut {
             let (item, _) = &mut select.items[column];
             let (value, chars) = (|| Piece::Expr(item.clone()), || Piece::Expr(number(cell_chars)));
-            let mark = Piece::Expr(Expr::new(Kind::Literal(Literal::Text(MARK.into()))));
+            let mark = Piece::Expr(Expr::literal(Literal::Text(MARK.into())));
             let (word, length) = (Piece::Word, "char_length(");
             let pieces = [
                 [word("if("), word(length), value(), word(") >"), chars(), word(", concat(left("), value(), word(",")],
@@ -61,5 +61,5 @@ fn cuts(query: &Query, column: usize) -> bool {
 }
 
 fn number(value: usize) -> Expr {
-    Expr::new(Kind::Literal(Literal::Number(value.to_string())))
+    Expr::literal(Literal::Number(value.to_string()))
 }

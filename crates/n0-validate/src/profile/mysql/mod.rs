@@ -51,6 +51,7 @@ fn profile(server: Server) -> Profile {
         planner: Planner {
             is_blind_to_keys: false,
             shows_subqueries: true,
+            quotes_raw: server == Server::MariaDb,
             steer: if server == Server::MySql { steer::steer } else { |_, _| {} },
         },
         output: Output {

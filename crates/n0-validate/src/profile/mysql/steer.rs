@@ -53,7 +53,7 @@ struct Laterals(bool);
 impl edit::Visitor for Laterals {
     fn source(&mut self, _: SourceId, content: &mut Content) {
         if let Content::Derived { query, lateral: true } = content {
-            query.limit.get_or_insert_with(|| Expr::new(Kind::Literal(Literal::Number(u64::MAX.to_string()))));
+            query.limit.get_or_insert_with(|| Expr::literal(Literal::Number(u64::MAX.to_string())));
             self.0 = true;
         }
     }
@@ -73,7 +73,7 @@ impl edit::Visitor for Subqueries<'_> {
                     && Reads::gather(|reads| look::query(reads, query)).inner.iter().any(may_be_fence)
                     && let Body::Select(select) = &mut query.body
                 {
-                    select.having.get_or_insert(Expr::new(Kind::Literal(Literal::Bool(true))));
+                    select.having.get_or_insert(Expr::literal(Literal::Bool(true)));
                 }
             }
         }

@@ -1,8 +1,8 @@
-//! Fits parameters and claims to MySQL, which has no arrays, and compares a string with anything.
+//! Fits parameters, strings and claims to MySQL, which has no arrays, and compares a string with anything.
 
-use n0_core::{Code, Param, Rejection};
+use n0_core::{Code, Dialect, Param, Rejection};
 
-use crate::syntax::Shape;
+use crate::syntax::{Literal, Shape};
 use crate::tree::{Expr, Kind, Piece, Query, listed};
 use crate::ty::Class;
 use crate::walk::edit;
@@ -21,6 +21,7 @@ pub(super) fn bind(query: &mut Query, params: &mut Vec<Param>) -> Result<(), Rej
         );
         return Err(Rejection::new(Code::BadParams, message));
     }
+    edit::query(&mut Tokens, query);
     super::infallible::mark_foreign_constants(query, params);
     Ok(())
 }
@@ -70,6 +71,32 @@ impl edit::Visitor for Binder<'_> {
                 }
             }
             _ => {}
+        }
+        true
+    }
+}
+
+/// A string with a backslash is printed in hexadecimal, which the server does not take as a separator or a JSON path.
+struct Tokens;
+
+impl edit::Visitor for Tokens {
+    fn expr(&mut self, expr: &mut Expr) -> bool {
+        let mut takes_token = false;
+        for piece in expr.pieces_mut() {
+            if let Piece::Expr(string) = piece
+                && let Kind::Literal(Literal::Text(text)) = &string.kind
+                && takes_token
+                && text.contains(['\\', '\0'])
+            {
+                let mut token = String::new();
+                Dialect::push_mysql_token(&mut token, text);
+                *string = Expr::form(Shape::Special("token"), [Piece::Symbol(token)]);
+            }
+            takes_token = match piece {
+                Piece::Word(word) => matches!(*word, "SEPARATOR" | "PATH" | "DEFAULT"),
+                Piece::Symbol(symbol) => matches!(&**symbol, "->" | "->>"),
+                _ => false,
+            };
         }
         true
     }

@@ -38,7 +38,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         whole_rows: true,
     },
     guards: Guards::Witnesses,
-    planner: Planner { is_blind_to_keys: true, shows_subqueries: true, steer: |_, _| {} },
+    planner: Planner { is_blind_to_keys: true, shows_subqueries: true, quotes_raw: false, steer: |_, _| {} },
     output: Output {
         fence: "OFFSET 0",
         mask: "#",

@@ -89,5 +89,5 @@ fn member(value: Expr, path: &[String]) -> Expr {
 }
 
 fn text(text: String) -> Expr {
-    Expr::new(Kind::Literal(Literal::Text(text)))
+    Expr::literal(Literal::Text(text))
 }

@@ -23,7 +23,6 @@ async fn no_failure_waits_for_a_hidden_row_on_postgres() {
     assert_some_spring(&traps, &postgres::twins("", unguarded(), postgres::VIEWS).await).await;
 }
 
-#[cfg(feature = "mysql")]
 #[tokio::test]
 async fn nor_on_mysql_or_mariadb() {
     use super::mysql::{VIEWS, twins};
@@ -36,15 +35,14 @@ async fn nor_on_mysql_or_mariadb() {
     }
 }
 
-#[cfg(feature = "clickhouse")]
 #[tokio::test]
 async fn nor_on_clickhouse() {
-    use super::clickhouse::{NULLABLE, POOLED, VIEWS, twins};
+    use super::clickhouse::{LOW_CARDINALITY, NULLABLE, VIEWS, twins};
     let traps = |failing| traps(include_str!("clickhouse.sql"), &[BY_LABEL], &[failing]);
     assert_none_springs(&traps("intDiv(1, toNullable(materialize(0)))"), &twins(NULLABLE, policy(), "").await).await;
     let traps = traps("throwIf(materialize(1))");
-    assert_none_springs(&traps, &twins(POOLED, policy(), "").await).await;
-    assert_some_spring(&traps, &twins(POOLED, unguarded(), VIEWS).await).await;
+    assert_none_springs(&traps, &twins(LOW_CARDINALITY, policy(), "").await).await;
+    assert_some_spring(&traps, &twins(LOW_CARDINALITY, unguarded(), VIEWS).await).await;
 }
 
 /// The common traps and an engine's own, with their holes filled in every way.

@@ -5,7 +5,7 @@ use std::process::Command;
 use n0_testkit::{Host, postgres, python};
 use serde_json::{Value, json};
 
-use crate::operations::SETTINGS;
+use crate::support::SETTINGS;
 
 const ORDERS: &str = "select * from orders order by id limit 200";
 
