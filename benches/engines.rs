@@ -1,4 +1,5 @@
-//! A whole call on each engine, in each way, as a ratio to its bare driver. Every call has new literals.
+//! A whole call on each further engine, in each way, as a ratio to its bare driver. Every call has new literals.
+//! `call` has PostgreSQL.
 #![allow(clippy::unwrap_used, reason = "a benchmark that fails has nothing to report")]
 
 mod ways;
@@ -16,11 +17,6 @@ const FILTERED: &str = r#"["products", "events", "orders", "order_items"], share
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let url = n0_testkit::postgres().shop();
-    let (client, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();
-    tokio::spawn(connection);
-    compare("PostgreSQL", &url, async |sql| drop(client.simple_query(sql).await.unwrap())).await;
-
     for (name, server) in [("MySQL", n0_testkit::mysql()), ("MariaDB", n0_testkit::mariadb())] {
         // Both sides go over TCP, without TLS.
         let mut conn = Conn::from_url(format!("{}?prefer_socket=false", server.shop())).await.unwrap();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use fastrand::Rng;
 use n0_vector::{Document, MAX_CHUNK_CHARS, Mode, Search};
 use serde_json::Value;
 
@@ -23,9 +24,6 @@ pub(crate) struct Item {
     pub(crate) text: String,
     pub(crate) vector: Vec<f32>,
 }
-
-/// SplitMix64.
-pub(crate) struct Random(pub(crate) u64);
 
 impl Corpus {
     pub(crate) fn read(dir: &Path) -> Result<Self> {
@@ -71,19 +69,20 @@ impl Corpus {
     /// Ten documents and one query on each of 100 topics. A topic has its own words, and its own direction.
     pub(crate) fn generate() -> Self {
         const SYLLABLES: [&str; 10] = ["bo", "cu", "da", "fo", "gu", "ka", "lo", "mu", "pa", "zo"];
-        let mut random = Random(1);
+        let mut random = Rng::with_seed(1);
         let mut corpus = Self { documents: Vec::new(), queries: Vec::new(), gains: HashMap::new(), dimensions: 64 };
         for topic in 0..100 {
-            let centre: Vec<_> = (0..64).map(|_| random.unit() - 0.5).collect();
+            let centre: Vec<_> = (0..64).map(|_| random.f32() - 0.5).collect();
             let mut item = |id: String, words: usize| {
                 let word = |_| {
-                    let common = random.below(5_000) * random.below(5_000) / 5_000;
-                    let number = if random.below(words / 2 + 2) < 3 { topic * 20 + random.below(20) } else { common };
+                    let common = random.usize(..5_000) * random.usize(..5_000) / 5_000;
+                    let number =
+                        if random.usize(..words / 2 + 2) < 3 { topic * 20 + random.usize(..20) } else { common };
                     let syllable = |digit: u8| SYLLABLES[usize::from(digit - b'0')];
                     number.to_string().bytes().map(syllable).collect()
                 };
                 let text = (0..words).map(word).collect::<Vec<String>>().join(" ");
-                Item { id, text, vector: unit(centre.iter().map(|x| x + 1.5 * (random.unit() - 0.5)).collect()) }
+                Item { id, text, vector: unit(centre.iter().map(|x| x + 1.5 * (random.f32() - 0.5)).collect()) }
             };
             let documents: Vec<_> = (0..10).map(|n| item(format!("{topic}-{n}"), 80)).collect();
             corpus.gains.insert(topic.to_string(), documents.iter().map(|item| (item.id.clone(), 1.0)).collect());
@@ -116,19 +115,6 @@ impl Item {
 
     pub(crate) fn question(&self) -> String {
         self.text.chars().take(10_000).collect()
-    }
-}
-
-impl Random {
-    pub(crate) fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let z = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((z ^ z >> 31) % bound as u64) as usize
-    }
-
-    pub(crate) fn unit(&mut self) -> f32 {
-        self.below(1 << 20) as f32 / (1 << 20) as f32
     }
 }
 

@@ -1,9 +1,10 @@
 //! nDCG@10 against the corpus's judgments, and sentences that each hold an identifier.
 
+use fastrand::Rng;
 use n0_vector::{Mode, Tuning};
 
 use crate::baseline::Baseline;
-use crate::corpus::{Corpus, Item, Random};
+use crate::corpus::{Corpus, Item};
 use crate::{Database, Result, TENANT, top_ten};
 
 pub(crate) async fn run(database: &Database, corpus: &Corpus) -> Result {
@@ -25,7 +26,7 @@ pub(crate) async fn run(database: &Database, corpus: &Corpus) -> Result {
     }
 
     // Each question is one of the corpus's, with its stored vector, about an identifier in an unrelated document.
-    let (mut random, mut cases) = (Random(7), Vec::new());
+    let (mut random, mut cases) = (Rng::with_seed(7), Vec::new());
     for (n, document) in corpus.documents.iter().step_by((corpus.documents.len() / 60).max(1)).take(60).enumerate() {
         let identifier = match n % 4 {
             0 => format!("ord_{}", 8_800 + n),
@@ -35,9 +36,9 @@ pub(crate) async fn run(database: &Database, corpus: &Corpus) -> Result {
                 ["pump", "valve", "tank", "rotor"][n / 16],
                 ["filter", "seal", "hose", "cap"][n / 4 % 4]
             ),
-            _ => format!("v2.{}.{n}", random.below(9)),
+            _ => format!("v2.{}.{n}", random.usize(..9)),
         };
-        let query = &corpus.queries[random.below(corpus.queries.len())];
+        let query = &corpus.queries[random.usize(..corpus.queries.len())];
         let query = Item { text: format!("For {identifier}, {}", query.text), ..query.clone() };
         cases.push((Item { text: format!("{} See {identifier}.", document.text), ..document.clone() }, query));
     }

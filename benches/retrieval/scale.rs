@@ -5,13 +5,14 @@
 
 use std::time::Instant;
 
+use fastrand::Rng;
 use n0_pool::Postgres;
 use n0_validate::{Policy, Rule};
 use n0_vector::{Collection, Mode, TableSettings, Tuning};
 use serde_json::{Value, json};
 
 use crate::baseline::Baseline;
-use crate::corpus::{Corpus, Item, Random, dcg, dot, unit};
+use crate::corpus::{Corpus, Item, dcg, dot, unit};
 use crate::{Database, Result, TENANT, top_ten};
 
 const QUERIES: usize = 100;
@@ -24,7 +25,7 @@ struct Chunk {
 }
 
 pub(crate) async fn run(database: &Database, corpus: &Corpus, size: usize) -> Result {
-    let mut random = Random(size as u64);
+    let mut random = Rng::with_seed(size as u64);
     let chunks: Vec<_> = (0..size).map(|id| mix(corpus, id, &mut random)).collect();
     let queries: Vec<_> =
         corpus.queries.iter().step_by((corpus.queries.len() / QUERIES).max(1)).take(QUERIES).collect();
@@ -175,15 +176,15 @@ async fn scans(observer: &Postgres) -> Result<[i64; 4]> {
     Ok(std::array::from_fn(|column| row.get(column)))
 }
 
-fn mix(corpus: &Corpus, id: usize, random: &mut Random) -> Chunk {
-    let weights = [(); 3].map(|()| random.unit().powi(2) + 0.01);
-    let sources = weights.map(|weight| (random.below(corpus.documents.len()), weight / weights.iter().sum::<f32>()));
+fn mix(corpus: &Corpus, id: usize, random: &mut Rng) -> Chunk {
+    let weights = [(); 3].map(|()| random.f32().powi(2) + 0.01);
+    let sources = weights.map(|weight| (random.usize(..corpus.documents.len()), weight / weights.iter().sum::<f32>()));
     let (mut words, mut vector) = (Vec::new(), vec![0.0; corpus.dimensions]);
     for (source, share) in sources {
         let source = &corpus.documents[source];
         let all: Vec<_> = source.text.split_whitespace().collect();
         let count = (all.len() as f32 * share) as usize;
-        words.extend_from_slice(&all[random.below(all.len() - count + 1)..][..count]);
+        words.extend_from_slice(&all[random.usize(..all.len() - count + 1)..][..count]);
         vector.iter_mut().zip(&source.vector).for_each(|(sum, x)| *sum += share.sqrt() * x);
     }
     Chunk { item: Item { id: id.to_string(), text: words.join(" "), vector: unit(vector) }, sources }
