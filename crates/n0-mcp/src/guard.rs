@@ -70,7 +70,7 @@ impl Guard {
             let Some(frame) = body.frame().await.transpose().map_err(broken)? else { break };
             bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
         }
-        let mut bytes = Bytes::from(bytes);
+        let mut bytes = Bytes::from(bytes.into_boxed_slice());
         bytes.advance(bytes.len() - without_bom(&bytes).len());
         Ok(bytes)
     }

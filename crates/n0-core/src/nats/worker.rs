@@ -26,19 +26,23 @@ const PULL_TIME: Duration = Duration::from_secs(1);
 ///
 /// A worker that drains lets its last pull end. NATS would wait a whole lease for a message sent to a dropped one.
 pub(super) async fn take_jobs(store: Arc<Inner>, worker: Worker, connection: String) {
-    let mut lanes = Lanes::new();
+    let (mut lanes, mut late) = (Lanes::new(), Vec::new());
     while !worker.is_draining() {
         let consumer = tokio::select! {
             consumer = consumer(&store, &connection) => consumer,
             () = worker.draining() => return,
         };
         while let Ok(consumer) = &consumer
-            && let Ok(Ok(())) = timeout(PULL_TIME * 2, pull(&store, &worker, consumer, &mut lanes)).await
+            && let Ok(Ok(())) = timeout(PULL_TIME * 2, pull(&store, &worker, consumer, &mut lanes, &mut late)).await
             && !worker.is_draining()
         {
             lanes.retain(|_, lane| lane.strong_count() > 0);
         }
         _ = timeout(PULL_TIME / 4, worker.draining()).await;
+    }
+    // Handed back any sooner, they could come straight to the last pull again.
+    for message in late {
+        _ = message.ack_with(AckKind::Nak(None)).await;
     }
 }
 
@@ -79,16 +83,18 @@ async fn consumer(store: &Inner, connection: &str) -> Result<PullConsumer, Fault
     store.promptly().retry(create).await
 }
 
-async fn pull(store: &Inner, worker: &Worker, consumer: &PullConsumer, lanes: &mut Lanes) -> Result<(), Fault> {
+/// What comes once the worker drains goes to `late`.
+async fn pull(
+    store: &Inner,
+    worker: &Worker,
+    consumer: &PullConsumer,
+    lanes: &mut Lanes,
+    late: &mut Vec<Message>,
+) -> Result<(), Fault> {
     let mut batch = consumer.batch().max_messages(64).expires(PULL_TIME).messages().await.map_err(down)?;
-    let mut late = Vec::new();
     while let Some(message) = batch.next().await {
         let message = message.map_err(down)?;
         if worker.is_draining() { late.push(message) } else { take(store, worker, message, lanes).await }
-    }
-    // Handed back any sooner, they could come straight to this pull again.
-    for message in late {
-        _ = message.ack_with(AckKind::Nak(None)).await;
     }
     Ok(())
 }

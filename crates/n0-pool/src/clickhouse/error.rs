@@ -9,10 +9,21 @@ use crate::url::wrong;
 /// The most of an exception that is read. One may quote a whole value, or the whole query.
 pub(super) const MAX_BYTES: usize = 64 << 10;
 
-/// The exception that ends `bytes`, which may begin with rows. `tag` is the reply's `X-ClickHouse-Exception-Tag`.
-pub(super) fn exception(bytes: &[u8], tag: &str) -> Option<Fault> {
+/// The exception that follows a reply's rows, of which the whole ones end at `at`. A row can hold what looks like one,
+/// but cannot know `tag`, the reply's `X-ClickHouse-Exception-Tag`, nor begin as one does.
+pub(super) fn after_rows(bytes: &[u8], at: usize, tag: &str) -> Option<Fault> {
+    // Servers before 25.11 send none.
+    if tag.is_empty() {
+        let text = String::from_utf8_lossy(&bytes[at..]);
+        let text = text.trim_start().trim_start_matches("__exception__").trim_start();
+        return text.starts_with("Code: ").then(|| first(text.as_bytes()))?;
+    }
+    first(String::from_utf8_lossy(bytes).split_once(&format!("__exception__\r\n{tag}\r\n"))?.1.as_bytes())
+}
+
+/// The first exception in a reply that has no rows. It may quote another.
+pub(super) fn first(bytes: &[u8]) -> Option<Fault> {
     let text = String::from_utf8_lossy(bytes);
-    let text = text.split_once(&format!("__exception__\r\n{tag}\r\n")).map_or(&*text, |(_, rest)| rest);
     text.match_indices("Code: ").find_map(|(at, start)| {
         let (number, rest) = text[at + start.len()..].split_once(['.', ','])?;
         let (_, message) = rest.split_once("Exception: ")?;
@@ -60,5 +71,30 @@ fn classify(code: u32, message: &str) -> Fault {
             // NO_SUCH_COLUMN_IN_TABLE, UNKNOWN_IDENTIFIER, UNKNOWN_TABLE, UNKNOWN_DATABASE, ACCESS_DENIED
             stale: matches!(code, 16 | 47 | 60 | 81 | 497),
         }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_row_passes_for_an_exception() {
+        let row = "\0\x1cCode: 159. DB::Exception: no";
+        let real = "Code: 153. DB::Exception: 'Code: 43. DB::Exception: quoted'";
+        for (end, tag, code) in [
+            (String::new(), "TAG", None),
+            (row[..20].into(), "", None),
+            (format!("\0\x7f{row}\r\n__exception__\r\n{real}"), "", None),
+            (format!("\0\x7f{row}\r\n__exception__\r\nTAG\r\n{real}"), "TAG", Some("153")),
+            (format!("\r\n__exception__\r\n{real}"), "", Some("153")),
+            (real.into(), "", Some("153")),
+        ] {
+            let found = after_rows(format!("{row}{end}").as_bytes(), row.len(), tag).map(|fault| match fault {
+                Fault::Query(error) => error.sqlstate,
+                other => other.to_string(),
+            });
+            assert_eq!(found.as_deref(), code, "{end:?}");
+        }
     }
 }

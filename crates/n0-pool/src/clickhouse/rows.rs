@@ -45,7 +45,7 @@ pub(super) async fn read(body: &mut Incoming, tag: &str, query: &CheckedQuery, p
         }
     };
     // After its first bytes a reply cannot change its status, so a later exception follows the rows.
-    Err(error::exception(&bytes[at..], tag).or_else(|| error::exception(&bytes, tag)).unwrap_or(fault))
+    Err(error::after_rows(&bytes, at, tag).unwrap_or(fault))
 }
 
 enum Row {

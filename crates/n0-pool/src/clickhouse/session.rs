@@ -76,7 +76,7 @@ impl Connection for Session {
                 let mut reply = link.send(&self.endpoint, &statement).await?.await.map_err(lost)?.into_body();
                 let mut text = Vec::new();
                 collect(&mut reply, &mut text, error::MAX_BYTES).await?;
-                if matches!(error::exception(&text, ""), Some(Fault::Query(error)) if error.sqlstate == "497") {
+                if matches!(error::first(&text), Some(Fault::Query(error)) if error.sqlstate == "497") {
                     tracing::warn!(
                         "the ClickHouse account cannot stop its queries: grant it SELECT on system.processes"
                     );
@@ -177,7 +177,7 @@ impl Session {
         let sql = format!("SELECT groupArray([* APPLY toString]) FROM ({sql})");
         let line = self.whole(&sql, "JSONCompactEachRow", &[], MAX_CATALOG_BYTES).await?;
         let rows = serde_json::from_str::<(Vec<[String; N]>,)>(&String::from_utf8_lossy(&line)).map(|(rows,)| rows);
-        rows.map_err(|cause| error::exception(&line, "").unwrap_or_else(|| lost(cause)))
+        rows.map_err(|cause| error::first(&line).unwrap_or_else(|| lost(cause)))
     }
 
     async fn open(endpoint: &Arc<Endpoint>, host: usize) -> Result<Self, Error> {
@@ -222,7 +222,7 @@ impl Session {
             match collect(&mut body, &mut bytes, most).await {
                 Ok(()) => self.running = None,
                 Err(Fault::TooLarge) => return Err(Fault::TooLarge),
-                Err(fault) => return Err(error::exception(&bytes, &tag).unwrap_or(fault)),
+                Err(fault) => return Err(error::after_rows(&bytes, 0, &tag).unwrap_or(fault)),
             }
             Ok(bytes)
         })
@@ -255,7 +255,7 @@ impl Session {
         let mut text = Vec::new();
         let is_whole = collect(&mut body, &mut text, error::MAX_BYTES).await.is_ok();
         // A proxy's error says nothing of the query behind it.
-        let exception = error::exception(&text, tag).ok_or_else(|| lost(format!("it answered {}", head.status)))?;
+        let exception = error::first(&text).ok_or_else(|| lost(format!("it answered {}", head.status)))?;
         if is_whole {
             self.running = None;
         }

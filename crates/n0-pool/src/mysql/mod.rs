@@ -3,6 +3,7 @@
 mod catalog;
 mod cells;
 mod error;
+mod link;
 mod options;
 mod params;
 mod plan;

@@ -5,6 +5,7 @@ use n0_core::{Code, Dialect, Rejection};
 use n0_validate::CheckedQuery;
 use serde_json::{Map, Value};
 
+use super::link::Link;
 use crate::engine::{Estimate, Fault};
 
 /// Comparing two rows in a join buffer, as a share of reading one.
@@ -129,19 +130,23 @@ impl<'a> Block<'a> {
         let number = |value: &Value| value.as_str()?.parse::<f64>().ok();
         let rows = number(&table["rows_examined_per_scan"]).or(number(&table["rows"])).unwrap_or(1.0);
         let kept = rows * number(&table["filtered"]).unwrap_or(100.0) / 100.0;
-        let buffer = table["using_join_buffer"].as_str().or(parent["join_type"].as_str());
-        let condition = table["attached_condition"].as_str().or(parent["attached_condition"].as_str());
-        let is_equijoin = condition.is_some_and(|text| text.contains(" = "));
+        let link = |node: &Value, backslash| {
+            Link::of(&node["attached_condition"].as_str().unwrap_or_default().replace(backslash, r"\"))
+        };
+        // MySQL's text has JSON's escapes too.
+        let (buffer, link) = match (table["using_join_buffer"].as_str(), parent["join_type"].as_str()) {
+            (None, None) => (None, Link::Loose),
+            (None, buffer) => (buffer, link(parent, r"\")),
+            (buffer, _) => (buffer, link(table, r"\\")),
+        };
         let before = self.rows;
         // MySQL calls a cross join a hash join too. Both guess wildly at what an equality with no index keeps.
-        let (cost, after) = match buffer {
-            Some("hash join" | "BNLH") if is_equijoin => (before + rows, (before * kept).min(before.max(kept))),
-            Some("hash join" | "BNL" | "Block Nested Loop") => {
-                let after = if is_equijoin { (before * kept).min(before.max(kept)) } else { before * kept };
-                (rows + before * rows * BUFFERED, after)
-            }
-            _ => (before * rows, before * kept),
+        let cost = match buffer {
+            Some("hash join" | "BNLH") if link == Link::Keyed => before + rows,
+            Some("hash join" | "BNL" | "Block Nested Loop") => rows + before * rows * BUFFERED,
+            _ => before * rows,
         };
+        let after = if link == Link::Loose { before * kept } else { (before * kept).min(before.max(kept)) };
         self.streamed += cost;
         if matches!(table["access_type"].as_str(), Some("ALL" | "index")) {
             self.scanned.extend(table["table_name"].as_str());

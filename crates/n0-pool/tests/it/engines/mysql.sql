@@ -53,6 +53,7 @@ select id, lag(id) over w, sum(id) over (order by id rows between 1 preceding an
 select json_unquote(json_extract(attrs, '$.color')) a, json_value(attrs, '$.weight_g') b, json_length(tags) c, attrs from products where id = 7
 select s.* from products p, json_table(p.attrs, '$.sizes[*]' columns (n for ordinality, size int path '$' default '0' on empty)) s where p.id = 7
 select s.* from json_table('{"a\\\\b": "x", "c": [1]}', '$' columns (a text path '$."a\\\\b"', b text path '$.b' default '"\\\\"' on empty, nested path '$."\\u0063"[*]' columns (c int path '$'))) s
+select s.*, json_value('{"c": 1}', '$."\\u0063"') v from json_table('{"c": [{"c": [1]}]}', '$."\\u0063"[*]' columns (nested path '$."\\u0063"[*]' columns (c int path '$'))) s
 select count(*) from customers where (id, country) in ((1, 'DE'), (3, 'BR')) or id > all (select id from products)
 select count(*) from customers c where exists (select 1 from orders o where o.customer_id = c.id and o.total_cents * 2 > 99000)
 select id, (select count(*) from orders o where o.customer_id = c.id) from customers c order by id limit 5

@@ -6,7 +6,7 @@ use n0_validate::{Policy, Rule};
 
 use super::{driver, servers};
 use crate::engines::{open, open_shop};
-use crate::support::{acme, patient};
+use crate::support::{acme, cell, patient};
 
 const FENCE: &str = "LIMIT 18446744073709551615";
 
@@ -146,5 +146,14 @@ async fn a_claim_matches_exactly_whatever_the_collation_or_type() {
                 .await;
             assert_eq!(answer.unwrap().row_count(), rows, "{tenant}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_rule_takes_a_json_path_with_a_backslash() {
+    for server in servers() {
+        let url = server.database(r#"create table t (j json); insert into t values ('{"c": 1}'), ('{"c": 2}')"#);
+        let policy = Policy::new().table("t", Rule::new().rows(r#"json_value(j, '$."\\u0063"') = 1"#));
+        assert_eq!(cell(&open(&url, policy, patient()).await, "select count(*) from t").await.unwrap(), "1");
     }
 }

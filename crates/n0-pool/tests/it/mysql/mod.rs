@@ -1,6 +1,7 @@
 //! What is particular to MySQL and MariaDB. Each test runs on both.
 
 mod connecting;
+mod cost;
 pub(crate) mod driver;
 mod hidden_rows;
 mod values;

@@ -59,7 +59,7 @@ fn profile(server: Server) -> Profile {
             mask: "#",
             placeholder: |_| "?".into(),
             bind: values::bind,
-            rule: values::exact_claims,
+            rule: values::rule,
             fetch: fetch::print,
             has_settings: false,
             error: errors::word,

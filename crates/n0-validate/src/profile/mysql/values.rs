@@ -81,6 +81,8 @@ struct Tokens;
 
 impl edit::Visitor for Tokens {
     fn expr(&mut self, expr: &mut Expr) -> bool {
+        let mut path_follows = expr.shape() == Some(Shape::Special("json_table"))
+            || expr.callee().is_some_and(|callee| callee.sql.eq_ignore_ascii_case("json_value"));
         let mut takes_token = false;
         for piece in expr.pieces_mut() {
             if let Piece::Expr(string) = piece
@@ -93,7 +95,8 @@ impl edit::Visitor for Tokens {
                 *string = Expr::form(Shape::Special("token"), [Piece::Symbol(token)]);
             }
             takes_token = match piece {
-                Piece::Word(word) => matches!(*word, "SEPARATOR" | "PATH" | "DEFAULT"),
+                Piece::Word(",") => std::mem::take(&mut path_follows),
+                Piece::Word(word) => matches!(*word, "SEPARATOR" | "NESTED" | "PATH" | "DEFAULT"),
                 Piece::Symbol(symbol) => matches!(&**symbol, "->" | "->>"),
                 _ => false,
             };
@@ -102,12 +105,13 @@ impl edit::Visitor for Tokens {
     }
 }
 
-/// Makes `column = :claim` in a rule exact. Under most collations `ACME` and `acme ` would match `acme`, and beside a
-/// number column any name would match 0. The plain comparison stays, for the index.
-pub(super) fn exact_claims(rule: &mut Expr) {
+pub(super) fn rule(rule: &mut Expr) {
+    edit::expr(&mut Tokens, rule);
     edit::expr(&mut Exact, rule);
 }
 
+/// Makes `column = :claim` in a rule exact. Under most collations `ACME` and `acme ` would match `acme`, and beside a
+/// number column any name would match 0. The plain comparison stays, for the index.
 struct Exact;
 
 impl edit::Visitor for Exact {

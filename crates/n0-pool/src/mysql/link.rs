@@ -1,0 +1,91 @@
+//! Reads from a plan's condition whether it ties a table to those before it. No plan says so in any other way.
+
+/// Past this, brackets are not read.
+const MAX_DEPTH: usize = 400;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Link {
+    /// Any pair of rows may pass.
+    Loose,
+    /// Few pairs pass, but each must be tried: `a.x = b.x OR a.y = b.y`.
+    Narrow,
+    /// Columns are on both sides of an equality that must hold, so it can be hashed.
+    Keyed,
+}
+
+enum Token<'a> {
+    Word(&'a str),
+    /// What stands between brackets, or between `case` and `end`, which MariaDB prints without any.
+    Group(Vec<Self>),
+}
+
+impl Link {
+    pub(super) fn of(condition: &str) -> Self {
+        tokens(&without_quotes(condition)).map_or(Self::Loose, |tokens| Self::within(&tokens))
+    }
+
+    fn within(tokens: &[Token]) -> Self {
+        let is_or = |token: &Token| matches!(token, Token::Word("or"));
+        let most = if tokens.iter().any(is_or) { Self::Narrow } else { Self::Keyed };
+        let branch = |branch: &[Token]| {
+            branch
+                .split(|token| matches!(token, Token::Word("and" | ",")))
+                .map(Self::conjunct)
+                .fold(Self::Loose, Ord::max)
+        };
+        tokens.split(is_or).map(branch).fold(most, Ord::min)
+    }
+
+    fn conjunct(tokens: &[Token]) -> Self {
+        // The two servers' wrappers for the condition of an outer join.
+        if let [Token::Group(inner)] | [Token::Word("<if>" | "trigcond"), Token::Group(inner)] = tokens {
+            return Self::within(inner);
+        }
+        let sides = tokens.splitn(2, |token| matches!(token, Token::Word("=" | "<=>")));
+        if sides.filter(|side| has_column(side)).count() == 2 { Self::Keyed } else { Self::Loose }
+    }
+}
+
+/// Plans qualify every column.
+fn has_column(tokens: &[Token]) -> bool {
+    tokens.iter().any(|token| match token {
+        Token::Word(word) => word.contains('.') && word.parse::<f64>().is_err(),
+        Token::Group(inner) => has_column(inner),
+    })
+}
+
+/// Puts `_` for each string and quoted name, and spaces around brackets and commas.
+fn without_quotes(condition: &str) -> String {
+    let (mut text, mut chars) = (String::new(), condition.chars());
+    while let Some(first) = chars.next() {
+        match first {
+            '\'' | '`' => {
+                while let Some(next) = chars.next().filter(|next| *next != first) {
+                    if (first, next) == ('\'', '\\') {
+                        chars.next();
+                    }
+                }
+                text.push('_');
+            }
+            '(' | ')' | ',' => text.extend([' ', first, ' ']),
+            _ => text.push(first),
+        }
+    }
+    text
+}
+
+fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
+    let (mut outer, mut current) = (Vec::new(), Vec::new());
+    for word in text.split_whitespace() {
+        match word {
+            "(" | "case" if outer.len() == MAX_DEPTH => return None,
+            "(" | "case" => outer.push(std::mem::take(&mut current)),
+            ")" | "end" => {
+                let inner = std::mem::replace(&mut current, outer.pop()?);
+                current.push(Token::Group(inner));
+            }
+            _ => current.push(Token::Word(word)),
+        }
+    }
+    outer.is_empty().then_some(current)
+}
