@@ -7,6 +7,8 @@ const MAX_DEPTH: usize = 400;
 pub(super) enum Link {
     /// Any pair of rows may pass.
     Loose,
+    /// A column equals a constant. That is all that the servers leave of `a.x = b.x AND a.x = 1`.
+    Pinned,
     /// Few pairs pass, but each must be tried: `a.x = b.x OR a.y = b.y`.
     Narrow,
     /// Columns are on both sides of an equality that must hold, so it can be hashed.
@@ -41,8 +43,14 @@ impl Link {
         if let [Token::Group(inner)] | [Token::Word("<if>" | "trigcond"), Token::Group(inner)] = tokens {
             return Self::within(inner);
         }
-        let sides = tokens.splitn(2, |token| matches!(token, Token::Word("=" | "<=>")));
-        if sides.filter(|side| has_column(side)).count() == 2 { Self::Keyed } else { Self::Loose }
+        let Some(at) = tokens.iter().position(|token| matches!(token, Token::Word("=" | "<=>"))) else {
+            return Self::Loose;
+        };
+        match [&tokens[..at], &tokens[at + 1..]].map(|side| (has_column(side), side.len())) {
+            [(true, _), (true, _)] => Self::Keyed,
+            [(true, 1), _] | [_, (true, 1)] => Self::Pinned,
+            _ => Self::Loose,
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) fn estimate(json: &str, checked: &CheckedQuery) -> Result<Estimate, F
             Rejection::new(Code::TooComplex, "The query's plan cannot be read. Use fewer nested subqueries.").into()
         );
     };
-    let block = Block::of(outermost);
+    let block = Block::of(outermost, checked.sql().contains("` = `"));
     let share = match checked.costing().stops_after {
         Some(rows) if !block.gathers && block.rows > 0.0 => (rows as f64 / block.rows).min(1.0),
         _ => 1.0,
@@ -81,12 +81,14 @@ struct Block<'a> {
     for_each_row: f64,
     /// Whether it sorts or groups, and so reads everything first.
     gathers: bool,
+    /// Whether the query's text does so anywhere.
+    equates_columns: bool,
     scanned: Vec<&'a str>,
 }
 
 impl<'a> Block<'a> {
-    fn of(node: &'a Value) -> Self {
-        let mut block = Self { rows: 1.0, ..Self::default() };
+    fn of(node: &'a Value, equates_columns: bool) -> Self {
+        let mut block = Self { rows: 1.0, equates_columns, ..Self::default() };
         block.children(node, false);
         block.streamed += block.rows * block.for_each_row;
         block
@@ -114,7 +116,7 @@ impl<'a> Block<'a> {
     }
 
     fn subquery(&mut self, node: &'a Value, dependent: bool, in_table: bool) {
-        let inner = Self::of(node);
+        let inner = Self::of(node, self.equates_columns);
         let cost = inner.streamed;
         self.ahead += inner.ahead;
         match (dependent, in_table) {
@@ -130,14 +132,17 @@ impl<'a> Block<'a> {
         let number = |value: &Value| value.as_str()?.parse::<f64>().ok();
         let rows = number(&table["rows_examined_per_scan"]).or(number(&table["rows"])).unwrap_or(1.0);
         let kept = rows * number(&table["filtered"]).unwrap_or(100.0) / 100.0;
-        let link = |node: &Value, backslash| {
-            Link::of(&node["attached_condition"].as_str().unwrap_or_default().replace(backslash, r"\"))
-        };
-        // MySQL's text has JSON's escapes too.
+        let [own, buffered] = [table, parent].map(|node| node["attached_condition"].as_str().unwrap_or_default());
         let (buffer, link) = match (table["using_join_buffer"].as_str(), parent["join_type"].as_str()) {
             (None, None) => (None, Link::Loose),
-            (None, buffer) => (buffer, link(parent, r"\")),
-            (buffer, _) => (buffer, link(table, r"\\")),
+            (None, mariadb) => (mariadb, Link::of(own).max(Link::of(buffered))),
+            // Its text has JSON's escapes too.
+            (mysql, _) => (mysql, Link::of(&own.replace(r"\\", r"\"))),
+        };
+        let link = match link {
+            Link::Pinned if self.equates_columns => Link::Keyed,
+            Link::Pinned => Link::Loose,
+            other => other,
         };
         let before = self.rows;
         // MySQL calls a cross join a hash join too. Both guess wildly at what an equality with no index keeps.

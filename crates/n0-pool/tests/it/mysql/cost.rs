@@ -24,6 +24,19 @@ async fn a_join_is_costed_by_what_joins_it() {
                 let joins = [["a", "b"], ["b", "c"], ["c", "d"]].map(on).join(" ");
                 cell(&items, format!("select count(*) from items a {joins}")).await.map_err(|error| error.code())
             };
+            for test in [
+                "exists (select 1 from items d where d.name = c.name)",
+                "not exists (select 1 from items d where d.name = upper(c.name) and d.id + 0 <> c.id)",
+                "c.name in (select name from items)",
+            ] {
+                let sql = format!(
+                    "select count(*) from items a join items b using (name) join items c using (name) where {test}"
+                );
+                assert_eq!(cell(&items, sql).await, Ok("1000".into()), "{test}");
+            }
+            // The servers put the constant in the place of each key.
+            assert_eq!(count("join", "L.name = R.name and L.name = 'item 7'").await, Ok("1".into()));
+            assert_eq!(count("join", "L.name = 'item 7' and R.name = 'item 7'").await, Err(Code::TooCostly));
             for join in ["join", "left join"] {
                 for condition in [
                     "L.name = R.name",
