@@ -51,7 +51,7 @@ impl Workspace {
         self
     }
 
-    /// Grants a host's own [`Tool`]s, by name. The built-in six need no grant.
+    /// Grants a host's own [`Tool`](super::Tool)s, by name. The built-in six need no grant.
     #[must_use]
     pub fn tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.tools.extend(names.into_iter().map(Into::into));
