@@ -2,6 +2,8 @@
 //! `refunds` example, whose action runs the same three statements.
 #![allow(clippy::unwrap_used, reason = "a benchmark that fails has nothing to report")]
 
+mod ways;
+
 use n0_benches::shop::SPEED_TOML;
 use n0_benches::{medians, report};
 use n0_core::Principal;
@@ -9,7 +11,6 @@ use n0_pool::actions::{Writer, WriterSettings};
 use n0_pool::{Budget, Postgres};
 use n0_testkit::Host;
 use serde_json::json;
-use tokio_postgres::NoTls;
 
 const LOCK: &str = "select total_cents - refunded_cents from orders where id = $1 and tenant_id = $2 for update";
 const INSERT: &str = "insert into refunds (order_id, amount_cents, reason) values ($1, 1, 'late') returning refund_id";
@@ -37,8 +38,7 @@ async fn main() {
             sql.execute(UPDATE, &[&order]).await?;
             Ok(id)
         });
-        let (mut client, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
-        tokio::spawn(connection);
+        let mut client = ways::bare(&url).await;
         let prepared = tokio::try_join!(client.prepare(LOCK), client.prepare(INSERT), client.prepare(UPDATE));
         let (lock, insert, update) = prepared.unwrap();
 

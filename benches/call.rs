@@ -8,15 +8,13 @@ use std::time::Duration;
 use criterion::Criterion;
 use n0_benches::shop::{SPEED_TOML, Workload};
 use n0_benches::{medians, report};
-use tokio_postgres::NoTls;
 
 use crate::ways::{Way, Ways};
 
 fn main() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let url = n0_testkit::postgres().shop();
-    let (driver, connection) = runtime.block_on(tokio_postgres::connect(&url, NoTls)).unwrap();
-    runtime.spawn(connection);
+    let driver = runtime.block_on(ways::bare(&url));
     let (mut ways, mut turns) = (runtime.block_on(Ways::open(SPEED_TOML, &url)), 0..);
     // With no way, the bare driver.
     let mut call = async |workload: Workload, way: Option<&Way>, repeated: bool| {

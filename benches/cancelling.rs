@@ -7,14 +7,12 @@ use std::time::{Duration, Instant};
 
 use n0_benches::shop::SPEED_TOML;
 use n0_core::Principal;
-use tokio_postgres::NoTls;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let url = n0_testkit::postgres().database("create view stuck as select pg_sleep(9)::text");
     let (database, acme) = (ways::library(SPEED_TOML, &url).await, Principal::new("acme", "bench"));
-    let (client, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
-    tokio::spawn(connection);
+    let client = ways::bare(&url).await;
     let until_sleeping = async |wanted: bool| {
         let sleeping = "select from pg_stat_activity where wait_event = 'PgSleep'";
         while client.query(sleeping, &[]).await.unwrap().is_empty() == wanted {}

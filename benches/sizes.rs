@@ -12,7 +12,6 @@ use n0_benches::{medians, report};
 use n0_core::{Principal, SchemaRequest};
 use n0_testkit::{Host, postgres};
 use serde_json::json;
-use tokio_postgres::NoTls;
 
 use crate::ways::{Way, Ways};
 
@@ -53,8 +52,7 @@ async fn main() {
 
 /// A query at each size, beside the bare driver.
 async fn queries<const N: usize>(unit: &str, url: &str, sizes: [usize; N], sql: impl Fn(usize, usize) -> String) {
-    let (driver, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
-    tokio::spawn(connection);
+    let driver = ways::bare(url).await;
     let mut ways = Ways::open(SPEED_TOML, url).await;
     for size in sizes {
         let texts: Vec<_> = (0..100).map(|turn| sql(size, turn)).collect();

@@ -91,6 +91,13 @@ pub(crate) async fn library(settings: &str, url: &str) -> Database {
     n0_examples::Host::open(&settings).await.unwrap().databases()["main"].clone()
 }
 
+/// PostgreSQL's own driver.
+pub(crate) async fn bare(url: &str) -> tokio_postgres::Client {
+    let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client
+}
+
 /// The job's id, if a reply says that there is a further page. Only its ends are searched, which keeps the client's
 /// share of the time small.
 fn unfinished(reply: &str, before_id: &str, more: &str, empty: &str) -> Option<String> {

@@ -197,8 +197,12 @@ impl Expr {
         Self { ty, ..self }
     }
 
+    pub(crate) fn number(value: impl ToString) -> Self {
+        Self::literal(Literal::Number(value.to_string()))
+    }
+
     pub(crate) fn ordinal(index: usize) -> Self {
-        Self::literal(Literal::Number((index + 1).to_string()))
+        Self::number(index + 1)
     }
 
     /// `head(a, b, …)`.

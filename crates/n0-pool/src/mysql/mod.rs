@@ -3,11 +3,11 @@
 mod catalog;
 mod cells;
 mod error;
-mod link;
 mod options;
 mod params;
 mod plan;
 mod session;
 mod target;
+mod tie;
 
 pub(crate) use target::Target;

@@ -5,7 +5,7 @@ use n0_core::{Code, Dialect, Rejection};
 use n0_validate::CheckedQuery;
 use serde_json::{Map, Value};
 
-use super::link::Link;
+use super::tie::Tie;
 use crate::engine::{Estimate, Fault};
 
 /// Comparing two rows in a join buffer, as a share of reading one.
@@ -133,25 +133,25 @@ impl<'a> Block<'a> {
         let rows = number(&table["rows_examined_per_scan"]).or(number(&table["rows"])).unwrap_or(1.0);
         let kept = rows * number(&table["filtered"]).unwrap_or(100.0) / 100.0;
         let [own, buffered] = [table, parent].map(|node| node["attached_condition"].as_str().unwrap_or_default());
-        let (buffer, link) = match (table["using_join_buffer"].as_str(), parent["join_type"].as_str()) {
-            (None, None) => (None, Link::Loose),
-            (None, mariadb) => (mariadb, Link::of(own).max(Link::of(buffered))),
+        let (buffer, tie) = match (table["using_join_buffer"].as_str(), parent["join_type"].as_str()) {
+            (None, None) => (None, Tie::Loose),
+            (None, mariadb) => (mariadb, Tie::of(own).max(Tie::of(buffered))),
             // Its text has JSON's escapes too.
-            (mysql, _) => (mysql, Link::of(&own.replace(r"\\", r"\"))),
+            (mysql, _) => (mysql, Tie::of(&own.replace(r"\\", r"\"))),
         };
-        let link = match link {
-            Link::Pinned if self.equates_columns => Link::Keyed,
-            Link::Pinned => Link::Loose,
+        let tie = match tie {
+            Tie::Pinned if self.equates_columns => Tie::Keyed,
+            Tie::Pinned => Tie::Loose,
             other => other,
         };
         let before = self.rows;
         // MySQL calls a cross join a hash join too. Both guess wildly at what an equality with no index keeps.
         let cost = match buffer {
-            Some("hash join" | "BNLH") if link == Link::Keyed => before + rows,
+            Some("hash join" | "BNLH") if tie == Tie::Keyed => before + rows,
             Some("hash join" | "BNL" | "Block Nested Loop") => rows + before * rows * BUFFERED,
             _ => before * rows,
         };
-        let after = if link == Link::Loose { before * kept } else { (before * kept).min(before.max(kept)) };
+        let after = if tie == Tie::Loose { before * kept } else { (before * kept).min(before.max(kept)) };
         self.streamed += cost;
         if matches!(table["access_type"].as_str(), Some("ALL" | "index")) {
             self.scanned.extend(table["table_name"].as_str());

@@ -26,11 +26,11 @@ fn limited_and_cut(fetch: &Fetch<'_>, sent: &[Sent]) -> Result<String, Rejection
         _ => {}
     }
     let mut query = query.clone();
-    query.limit = rows.map(number).or(query.limit);
+    query.limit = rows.map(Expr::number).or(query.limit);
     if let Body::Select(select) = &mut query.body {
         for column in cut {
             let (item, _) = &mut select.items[column];
-            let (value, chars) = (|| Piece::Expr(item.clone()), || Piece::Expr(number(cell_chars)));
+            let (value, chars) = (|| Piece::Expr(item.clone()), || Piece::Expr(Expr::number(cell_chars)));
             let mark = Piece::Expr(Expr::literal(Literal::Text(MARK.into())));
             let (word, length) = (Piece::Word, "char_length(");
             let pieces = [
@@ -58,8 +58,4 @@ fn cuts(query: &Query, column: usize) -> bool {
             Kind::Literal(_) => *key != Expr::ordinal(column),
             _ => false,
         })
-}
-
-fn number(value: usize) -> Expr {
-    Expr::literal(Literal::Number(value.to_string()))
 }

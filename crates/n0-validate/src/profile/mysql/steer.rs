@@ -53,7 +53,7 @@ struct Laterals(bool);
 impl edit::Visitor for Laterals {
     fn source(&mut self, _: SourceId, content: &mut Content) {
         if let Content::Derived { query, lateral: true } = content {
-            query.limit.get_or_insert_with(|| Expr::literal(Literal::Number(u64::MAX.to_string())));
+            query.limit.get_or_insert_with(|| Expr::number(u64::MAX));
             self.0 = true;
         }
     }

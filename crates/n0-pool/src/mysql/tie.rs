@@ -4,7 +4,7 @@
 const MAX_DEPTH: usize = 400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Link {
+pub(super) enum Tie {
     /// Any pair of rows may pass.
     Loose,
     /// A column equals a constant. That is all that the servers leave of `a.x = b.x AND a.x = 1`.
@@ -21,7 +21,7 @@ enum Token<'a> {
     Group(Vec<Self>),
 }
 
-impl Link {
+impl Tie {
     pub(super) fn of(condition: &str) -> Self {
         tokens(&without_quotes(condition)).map_or(Self::Loose, |tokens| Self::within(&tokens))
     }
