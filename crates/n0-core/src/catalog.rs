@@ -156,6 +156,8 @@ pub struct ForeignKey {
 /// An index.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Index {
+    /// Its name, on an engine whose queries can say which indexes to use.
+    pub name: Option<String>,
     /// Its key columns in order, up to the first that is an expression.
     pub columns: Vec<String>,
     /// Whether `columns` are unique over the whole table. False for a partial index.

@@ -21,6 +21,10 @@ pub struct Limits {
     pub result_bytes: usize,
     /// The highest plan cost, in the engine's own units. `None` is the engine's default: 500,000 for PostgreSQL.
     pub max_cost: Option<f64>,
+    /// How many times `max_cost` a query's estimate may be, for it to get a trial in place of a refusal.
+    pub trial_cost_ratio: u64,
+    /// How long a query on trial may run.
+    pub trial_timeout_ms: u64,
     /// How long a statement may run.
     pub statement_timeout_ms: u64,
     /// How long a transaction may sit idle.
@@ -43,6 +47,8 @@ impl Default for Limits {
             max_rows: 10_000,
             result_bytes: 8 << 20,
             max_cost: None,
+            trial_cost_ratio: 20,
+            trial_timeout_ms: 1_000,
             statement_timeout_ms: 10_000,
             idle_in_transaction_ms: 15_000,
             sql_bytes: 64 << 10,
@@ -63,6 +69,8 @@ impl Limits {
             ("max_cell_chars", self.max_cell_chars as u64, self.cell_chars as u64),
             ("max_rows", self.max_rows as u64, 1),
             ("result_bytes", self.result_bytes as u64, 1_000),
+            ("trial_cost_ratio", self.trial_cost_ratio, 1),
+            ("trial_timeout_ms", self.trial_timeout_ms, 1),
             ("statement_timeout_ms", self.statement_timeout_ms, 1),
             ("idle_in_transaction_ms", self.idle_in_transaction_ms, 1),
             ("sql_bytes", self.sql_bytes as u64, 1),

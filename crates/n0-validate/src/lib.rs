@@ -24,6 +24,7 @@
 //! A query is parsed, resolved, secured and printed; [`Validator::check_query`] shows the four steps.
 
 mod bounds;
+mod check;
 mod checked;
 mod costing;
 mod errors;

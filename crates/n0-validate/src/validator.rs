@@ -1,15 +1,14 @@
 use std::sync::Arc;
 
-use n0_core::{Catalog, Code, ConfigError, Dialect, Limits, Name, Principal, Query, Rejection};
+use n0_core::{Catalog, Code, ConfigError, Dialect, Limits, Name, Principal, Rejection};
 
-use crate::bounds::{self, Bounds};
+use crate::Policy;
 use crate::native::Session;
-use crate::print::{self, Printer};
+use crate::print::Printer;
 use crate::profile::Profile;
 use crate::template::Template;
 use crate::tree::Source;
 use crate::world::{Namespace, Relation, World};
-use crate::{CheckedQuery, Policy, errors, parse, resolve, secure};
 
 /// Checks SQL against the smaller database that a [`Policy`] leaves of a [`Catalog`]. It does no I/O, and clones are
 /// cheap.
@@ -18,7 +17,7 @@ pub struct Validator {
     pub(crate) profile: &'static Profile,
     pub(crate) world: Arc<World>,
     session: Session,
-    limits: Limits,
+    pub(crate) limits: Limits,
 }
 
 impl Validator {
@@ -48,28 +47,6 @@ impl Validator {
     /// The database as agents see it.
     pub fn catalog(&self) -> &Catalog {
         &self.world.catalog
-    }
-
-    /// Checks one query for one caller.
-    pub fn check(&self, principal: &Principal, query: impl Into<Query>) -> Result<CheckedQuery, Rejection> {
-        self.check_query(principal, &query.into())
-    }
-
-    /// As [`check`](Self::check), for a query that the caller keeps.
-    pub fn check_query(&self, principal: &Principal, query: &Query) -> Result<CheckedQuery, Rejection> {
-        let (profile, explain) = (self.profile, |rejection| errors::name_odd_characters(rejection, &query.sql));
-        bounds::check_sizes(profile, &self.limits, query)?;
-
-        let typed = parse::query(profile, &query.sql).map_err(explain)?;
-
-        let (mut tree, mut facts) = resolve::query(profile, &*self.world, &typed, &query.params).map_err(explain)?;
-        let params = bounds::bind(profile, &query.params, &mut tree, &mut facts)?;
-        let bounds = Bounds::new(&self.limits, query, &typed, &tree)?;
-
-        secure::secure(profile, &mut tree, &mut facts);
-        (profile.planner.steer)(&mut tree, &facts.sources);
-
-        print::statements::all(self, principal, tree, &facts, params, &bounds)
     }
 
     /// What to set for the transaction alone, in this order, before SQL from [`relation`](Self::relation) runs.

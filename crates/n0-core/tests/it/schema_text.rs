@@ -30,6 +30,7 @@ fn orchard() -> Catalog {
         references: strings(references),
     };
     let index = |columns, unique, method: Option<&str>| Index {
+        name: None,
         columns: strings(columns),
         unique,
         method: method.map(Into::into),

@@ -79,6 +79,7 @@ pub(super) async fn read(session: &mut Session) -> Result<Catalog, Fault> {
         let family = engine.trim_start_matches("Replicated").trim_start_matches("Shared");
         let sorted = if family == "MergeTree" { "sorting key".into() } else { format!("{family} sorting key") };
         let key = |(method, key): (String, &str)| Index {
+            name: None,
             columns: named_in(key, &columns),
             unique: false,
             method: Some(method),

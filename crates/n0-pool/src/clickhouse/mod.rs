@@ -7,6 +7,7 @@ mod catalog;
 mod error;
 mod link;
 mod plan;
+mod query;
 mod rows;
 mod session;
 mod target;

@@ -6,33 +6,32 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hyper::body::Incoming;
-use n0_core::{Catalog, Code, Dialect, Error, Limits, Pager, Rejection};
+use n0_core::{Catalog, Dialect, Error, Limits, Pager};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::account::{self, Account};
 use super::link::{self, Awaited, Link, Statement, collect, lost, unreachable};
-use super::plan::{self, Plan};
 use super::target::{Endpoint, Target};
-use super::{catalog, error, rows};
+use super::{catalog, error, plan, query};
 use crate::engine::{Connection, Engine, Estimate, Fault, Run};
 
 /// The most bytes in a plan, which quotes folded constants.
-const MAX_PLAN_BYTES: usize = 16 << 20;
+pub(super) const MAX_PLAN_BYTES: usize = 16 << 20;
 const MAX_CATALOG_BYTES: usize = 256 << 20;
 /// How long the server has to act on a timeout or a `KILL`, or to end a reply, before n0 stops waiting for it.
-const MOMENT: Duration = Duration::from_millis(200);
+pub(super) const MOMENT: Duration = Duration::from_millis(200);
 
 pub(super) struct Session {
-    endpoint: Arc<Endpoint>,
+    pub(super) endpoint: Arc<Endpoint>,
     link: Link,
-    account: Account,
+    pub(super) account: Account,
     /// The id of the query whose reply has not been read to its end.
-    running: Option<String>,
+    pub(super) running: Option<String>,
     /// Its reply, until that begins.
     awaited: Option<Awaited>,
     /// Shared by all the requests of one call.
-    deadline: Option<Instant>,
+    pub(super) deadline: Option<Instant>,
 }
 
 #[async_trait]
@@ -112,55 +111,16 @@ impl Connection for Session {
         }
     }
 
-    /// `EXPLAIN` runs a query's scalar and `IN` subqueries, and leaves them out of the plan. So they are costed first.
     async fn estimate(&mut self, run: &Run<'_>) -> Result<Estimate, Fault> {
-        if let Some((cost, _)) = self.small_read(run) {
-            return Ok(Estimate { cost, scanned: Vec::new() });
-        }
-        self.begin(run.limits);
-        let (mut estimate, params) = (Estimate { cost: 0.0, scanned: Vec::new() }, run.checked.clickhouse_params());
-        let subqueries = run.checked.costing().subqueries.iter().map(String::as_str);
-        for sql in subqueries.chain([run.checked.sql()]) {
-            let json = self.whole(&format!("{} {sql}", plan::EXPLAIN), "TSVRaw", &params, MAX_PLAN_BYTES).await?;
-            let [plan]: [Plan; 1] = serde_json::from_str(&String::from_utf8_lossy(&json)).map_err(|cause| {
-                if cause.is_syntax() && cause.to_string().starts_with("recursion limit") {
-                    return Rejection::new(Code::TooComplex, "The query's plan is too deep to cost. Split it up.")
-                        .into();
-                }
-                Fault::from(Error::new("cannot read a plan", cause))
-            })?;
-            plan.add_to(&mut estimate, &self.endpoint.sizes, run.checked.costing().generated_rows);
-            if estimate.cost > run.max_cost {
-                break;
-            }
-        }
-        Ok(estimate)
+        query::estimate(self, run).await
     }
 
     async fn types(&mut self, run: &Run<'_>) -> Result<Vec<String>, Fault> {
-        self.begin(run.limits);
-        let sql = format!("DESCRIBE ({})", run.checked.sql());
-        let lines =
-            self.whole(&sql, "JSONCompactStringsEachRow", &run.checked.clickhouse_params(), MAX_PLAN_BYTES).await?;
-        let type_of = |line: &str| serde_json::from_str::<Vec<String>>(line).ok()?.into_iter().nth(1);
-        Ok(String::from_utf8_lossy(&lines).lines().filter_map(type_of).collect())
+        query::types(self, run).await
     }
 
     async fn fetch(&mut self, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
-        self.begin(run.limits);
-        let (checked, deadline) = (run.checked, self.deadline);
-        let settings = self.small_read(run).map(|(_, limit)| limit).unwrap_or_default();
-        let mut body = in_time(deadline, async {
-            let (mut body, tag) =
-                self.request(checked.fetch_sql(), "RowBinary", &checked.clickhouse_params(), &settings).await?;
-            rows::read(&mut body, &tag, checked, pager).await.map(|()| body)
-        })
-        .await?;
-        // A full pager has usually seen the last row. If much more is coming, the query is stopped instead.
-        if matches!(timeout(MOMENT, collect(&mut body, &mut Vec::new(), 1 << 20)).await, Ok(Ok(()))) {
-            self.running = None;
-        }
-        Ok(())
+        query::fetch(self, run, pager).await
     }
 
     async fn finish(&mut self) {
@@ -198,19 +158,11 @@ impl Session {
         Ok(session)
     }
 
-    /// A plan takes about as long as a small query. One read of a table far below the cost limit needs none, if the
-    /// server will stop it should the table have grown past that. Gives the table's rows, and the setting for it.
-    fn small_read(&self, run: &Run<'_>) -> Option<(f64, String)> {
-        let table = run.checked.tables().first().filter(|_| run.checked.costing().reads_one_table)?;
-        let rows = self.endpoint.sizes.rows(&table.to_string())?;
-        (rows * 10.0 <= run.max_cost).then_some(rows).zip(self.account.row_limit(run.max_cost))
-    }
-
-    fn begin(&mut self, limits: &Limits) {
+    pub(super) fn begin(&mut self, limits: &Limits) {
         self.deadline.get_or_insert_with(|| Instant::now() + Duration::from_millis(limits.statement_timeout_ms));
     }
 
-    async fn whole(
+    pub(super) async fn whole(
         &mut self,
         sql: &str,
         format: &'static str,
@@ -230,7 +182,7 @@ impl Session {
     }
 
     /// The body of a reply that began well, and the tag that would mark an exception in it.
-    async fn request(
+    pub(super) async fn request(
         &mut self,
         sql: &str,
         format: &'static str,
@@ -263,7 +215,10 @@ impl Session {
     }
 }
 
-async fn in_time<T>(deadline: Option<Instant>, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+pub(super) async fn in_time<T>(
+    deadline: Option<Instant>,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
     match deadline {
         Some(deadline) => timeout_at(deadline + MOMENT, work).await.unwrap_or(Err(Fault::Timeout)),
         None => work.await,

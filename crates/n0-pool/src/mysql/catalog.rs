@@ -101,7 +101,7 @@ async fn indexes(conn: &mut Conn, tables: &mut Tables) -> Result<()> {
             table.primary_key = columns;
         } else if !columns.is_empty() {
             let method = (method != "BTREE").then(|| method.to_ascii_lowercase());
-            table.indexes.push(Index { columns, unique: unique && is_whole, method });
+            table.indexes.push(Index { name: Some(name), columns, unique: unique && is_whole, method });
         }
     }
     Ok(())

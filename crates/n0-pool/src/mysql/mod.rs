@@ -6,6 +6,7 @@ mod error;
 mod options;
 mod params;
 mod plan;
+mod query;
 mod session;
 mod target;
 mod tie;

@@ -9,9 +9,8 @@ use mysql_async::{Conn, Row};
 use n0_core::{Catalog, Limits, Pager};
 use tokio::time::{sleep, timeout};
 
-use super::cells::{self, Reader};
 use super::error::is_harmless;
-use super::{catalog, params, plan};
+use super::{catalog, query};
 use crate::engine::{Connection, Estimate, Fault, Run};
 
 /// The modes that bear only on values. All others change how SQL is read, and are switched off.
@@ -28,21 +27,18 @@ const KEPT_MODES: [&str; 10] = [
     "TIME_TRUNCATE_FRACTIONAL",
 ];
 
-/// Rows past a full result are read and dropped up to this many bytes. Beyond that, a new connection is cheaper. It
-/// is also the largest row after which the driver's buffer is kept.
-const DRAIN_BYTES: usize = 1 << 20;
 const CATALOG_TIMEOUT_MS: u64 = 60_000;
 
 pub(super) struct Session {
     conn: Conn,
-    is_mariadb: bool,
+    pub(super) is_mariadb: bool,
     /// The URL's database, as the server spells it.
     database: Option<String>,
     /// Tells this session from one with the same id on another server, or after a restart.
     address: String,
     timeout_ms: u64,
-    in_flight: bool,
-    grown: bool,
+    pub(super) in_flight: bool,
+    pub(super) grown: bool,
 }
 
 impl Session {
@@ -74,7 +70,7 @@ impl Session {
     }
 
     /// Starts work under the server's own deadline. The session is in flight until that work [`end`](Self::end)s.
-    async fn begin(&mut self, timeout_ms: u64) -> Result<&mut Conn, Fault> {
+    pub(super) async fn begin(&mut self, timeout_ms: u64) -> Result<&mut Conn, Fault> {
         self.in_flight = true;
         if self.timeout_ms != timeout_ms {
             let deadline = match self.is_mariadb {
@@ -92,7 +88,7 @@ impl Session {
         Ok(&mut self.conn)
     }
 
-    fn end<T>(&mut self, outcome: mysql_async::Result<T>) -> Result<T, Fault> {
+    pub(super) fn end<T>(&mut self, outcome: mysql_async::Result<T>) -> Result<T, Fault> {
         self.in_flight = outcome.as_ref().is_err_and(|error| !is_harmless(error));
         Ok(outcome?)
     }
@@ -144,64 +140,26 @@ impl Connection for Session {
     }
 
     async fn estimate(&mut self, run: &Run<'_>) -> Result<Estimate, Fault> {
-        let (checked, mut json) = (run.checked, String::new());
-        let explain = format!("EXPLAIN FORMAT=JSON {}", checked.sql());
-        let conn = self.begin(run.limits.statement_timeout_ms).await?;
-        let work = async {
-            let sql = params::bind(conn, checked, &explain).await?;
-            let keep = |row: &Row| {
-                json = String::from_utf8_lossy(cells::bytes(row, 0).unwrap_or_default()).into_owned();
-                true
-            };
-            each_row(conn, &sql, keep).await
-        };
-        let outcome = work.await;
-        self.end(outcome)?;
-        self.grown |= json.len() > DRAIN_BYTES;
-        plan::estimate(&json, checked)
+        query::estimate(self, run).await
     }
 
     async fn types(&mut self, run: &Run<'_>) -> Result<Vec<String>, Fault> {
-        let sql = run.checked.sql();
-        let conn = self.begin(run.limits.statement_timeout_ms).await?;
-        let work = async {
-            let statement = conn.prep(sql).await?;
-            let types = statement.columns().iter().map(cells::type_name).collect();
-            conn.close(statement).await.map(|()| types)
-        };
-        let outcome = work.await;
-        self.end(outcome)
+        query::types(self, run).await
     }
 
     async fn fetch(&mut self, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
-        let (checked, mut reader) = (run.checked, Reader::new(run.checked));
-        let (mut dropped, mut largest) = (None, 0);
-        let conn = self.begin(run.limits.statement_timeout_ms).await?;
-        let work = async {
-            let sql = params::bind(conn, checked, checked.fetch_sql()).await?;
-            let keep = |row: &Row| {
-                let bytes: usize = (0..row.len()).filter_map(|at| cells::bytes(row, at)).map(<[u8]>::len).sum();
-                largest = largest.max(bytes);
-                if dropped.is_some() || !reader.push(row, pager) {
-                    *dropped.get_or_insert(0) += bytes;
-                }
-                dropped.is_none_or(|bytes| bytes <= DRAIN_BYTES)
-            };
-            each_row(conn, &sql, keep).await
-        };
-        let outcome = work.await;
-        let outcome = self.end(outcome);
-        self.grown |= largest > DRAIN_BYTES;
-        self.in_flight |= matches!(outcome, Ok(false));
-        // What happens past the last row that is kept does not spoil the answer.
-        if dropped.is_some() { Ok(()) } else { outcome.map(drop) }
+        query::fetch(self, run, pager).await
     }
 
     async fn finish(&mut self) {}
 }
 
 /// Shows `keep` the rows of every statement until it has had enough, and says whether all were read.
-async fn each_row(conn: &mut Conn, sql: &str, mut keep: impl FnMut(&Row) -> bool) -> mysql_async::Result<bool> {
+pub(super) async fn each_row(
+    conn: &mut Conn,
+    sql: &str,
+    mut keep: impl FnMut(&Row) -> bool,
+) -> mysql_async::Result<bool> {
     let mut result = conn.query_iter(sql).await?;
     loop {
         // A later statement's error is only reported by the call after the one that met it.

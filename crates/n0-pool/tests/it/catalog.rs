@@ -37,7 +37,7 @@ async fn a_select_only_role_sees_keys_kinds_and_types() {
     assert_eq!(table(&catalog, "sales.orders").foreign_keys, [key]);
     assert_eq!(table(&catalog, "public.plots").primary_key, ["plot_no", "orchard_id"]);
     assert_eq!(table(&catalog, "public.frost_alerts").foreign_keys.len(), 1);
-    let hnsw = Index { columns: strings(&["embedding"]), unique: false, method: Some("hnsw".into()) };
+    let hnsw = Index { name: None, columns: strings(&["embedding"]), unique: false, method: Some("hnsw".into()) };
     assert_eq!(table(&catalog, "public.leaf_scans").indexes, [hnsw]);
     assert!(table(&catalog, "public.orchards").indexes[0].unique);
 

@@ -77,7 +77,7 @@ fn narrow(table: &Table, relation: &Relation, relations: &HashMap<&Name, &Relati
     let index = |index: &Index| {
         let columns: Vec<_> = index.columns.iter().filter(|name| is_real(relation, name)).cloned().collect();
         let unique = index.unique && columns.len() == index.columns.len();
-        (!columns.is_empty()).then(|| Index { columns, unique, method: index.method.clone() })
+        (!columns.is_empty()).then(|| Index { name: None, columns, unique, method: index.method.clone() })
     };
     narrow.indexes = table.indexes.iter().filter_map(index).collect();
     narrow

@@ -11,6 +11,7 @@ mod types;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use n0_core::catalog::Index;
 use n0_core::{Catalog, ConfigError, Name};
 
 use self::access::Access;
@@ -60,6 +61,11 @@ pub(crate) struct CompiledRule {
     pub loose: bool,
     /// Whether an error in the rule itself could quote a real value.
     pub may_quote: bool,
+    /// The real columns that the filter holds equal to a claim, whatever else it asks.
+    pub claim_columns: Vec<String>,
+    /// The real table's primary key and indexes, those over hidden and masked columns among them.
+    pub primary_key: Vec<String>,
+    pub indexes: Vec<Index>,
     /// The types that it reads which are not built in.
     pub user_types: Vec<Arc<Name>>,
 }

@@ -14,7 +14,7 @@ use crate::print::Printer;
 use crate::profile::Profile;
 use crate::syntax::{Literal, Shape};
 use crate::template::Template;
-use crate::tree::{Expr, Kind, Piece};
+use crate::tree::{Expr, Kind, Piece, SourceId};
 use crate::ty::{Class, Field, Ty};
 use crate::walk::{Reads, look};
 use crate::{parse, resolve};
@@ -86,6 +86,9 @@ impl<'a> Compiler<'a> {
             masks: vec![None; table.columns.len()],
             loose: matches!(table.kind, TableKind::View | TableKind::Foreign),
             may_quote: false,
+            claim_columns: Vec::new(),
+            primary_key: table.primary_key.clone(),
+            indexes: table.indexes.clone(),
             user_types: Vec::new(),
         };
         for (key, settings, owner) in self.access.rules(index) {
@@ -131,6 +134,10 @@ impl<'a> Compiler<'a> {
         rule.may_quote |= !discretion.0 || inner.clone().any(|rule| rule.may_quote);
         rule.loose |= is_filter && (reads.queries > 0 || facts.reads_computed);
         rule.user_types.extend(facts.user_types.iter().cloned());
+        if is_filter {
+            let columns = expr.conjuncts().into_iter().filter_map(claim_column);
+            rule.claim_columns.extend(columns.map(|(id, at)| facts.sources[id].fields[at].name.to_string()));
+        }
         (self.profile.output.rule)(&mut expr);
         // A literal mask becomes text.
         let ty = if expr.ty == Ty::Untyped { Ty::Scalar(Class::Text) } else { expr.ty.clone() };
@@ -191,6 +198,15 @@ impl Namespace for Compiler<'_> {
 
     fn types(&self) -> &Types {
         &self.types
+    }
+}
+
+/// The source and position of the column in `column = :claim`.
+fn claim_column(condition: &Expr) -> Option<(SourceId, usize)> {
+    let (a, b) = condition.equality()?;
+    match (&a.kind, &b.kind) {
+        (Kind::Column(id, at), Kind::Claim(_)) | (Kind::Claim(_), Kind::Column(id, at)) => Some((*id, *at)),
+        _ => None,
     }
 }
 

@@ -254,7 +254,7 @@ impl Relation {
             // An index does not cover inheritance children.
             let unique = whole && row.try_get(3)? && !self.has_children;
             let method = Some(row.try_get::<_, String>(4)?).filter(|method| method != "btree");
-            self.table.indexes.push(Index { columns, unique, method });
+            self.table.indexes.push(Index { name: None, columns, unique, method });
         }
         Ok(())
     }

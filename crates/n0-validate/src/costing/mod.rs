@@ -1,5 +1,7 @@
 //! What `n0-pool`'s cost guards need to know of a query, and its plan does not say.
 
+mod refusal;
+
 use n0_core::Param;
 
 /// Facts about one query.

@@ -1,0 +1,1 @@
+//! What the cost guard refuses, admits and tells.

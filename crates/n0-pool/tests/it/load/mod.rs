@@ -1,0 +1,1 @@
+//! Queries that would take the server down.

@@ -1,0 +1,30 @@
+//! The steps that take an agent's SQL to a [`CheckedQuery`].
+
+use n0_core::{Principal, Query, Rejection};
+
+use crate::bounds::{self, Bounds};
+use crate::{CheckedQuery, Validator, errors, parse, print, resolve, secure};
+
+impl Validator {
+    /// Checks one query for one caller.
+    pub fn check(&self, principal: &Principal, query: impl Into<Query>) -> Result<CheckedQuery, Rejection> {
+        self.check_query(principal, &query.into())
+    }
+
+    /// As [`check`](Self::check), for a query that the caller keeps.
+    pub fn check_query(&self, principal: &Principal, query: &Query) -> Result<CheckedQuery, Rejection> {
+        let (profile, explain) = (self.profile, |rejection| errors::name_odd_characters(rejection, &query.sql));
+        bounds::check_sizes(profile, &self.limits, query)?;
+
+        let typed = parse::query(profile, &query.sql).map_err(explain)?;
+
+        let (mut tree, mut facts) = resolve::query(profile, &*self.world, &typed, &query.params).map_err(explain)?;
+        let params = bounds::bind(profile, &query.params, &mut tree, &mut facts)?;
+        let bounds = Bounds::new(&self.limits, query, &typed, &tree)?;
+
+        secure::secure(profile, &mut tree, &mut facts);
+        (profile.planner.steer)(&mut tree, &facts.sources);
+
+        print::statements::all(self, principal, tree, &facts, params, &bounds)
+    }
+}
