@@ -33,6 +33,17 @@ pub struct Limits {
     pub sql_bytes: usize,
     /// Bytes in all of a call's parameters.
     pub param_bytes: usize,
+    /// The largest value that a query may build.
+    pub value_bytes: usize,
+    /// What a query's values may take in the database's memory, all together.
+    pub memory_bytes: usize,
+    /// The most steps in one call of a function that is worse than linear, such as a search of one text for another.
+    pub comparison_steps: usize,
+    /// How many expressions and tables a query may have once the database has inlined its `WITH` queries, subqueries
+    /// and aliases.
+    pub expanded_nodes: usize,
+    /// A query's temporary files.
+    pub temp_file_bytes: usize,
     /// Whether `SELECT *` with no `LIMIT` is refused. By default it gets one page.
     pub refuse_star_without_limit: bool,
 }
@@ -53,6 +64,11 @@ impl Default for Limits {
             idle_in_transaction_ms: 15_000,
             sql_bytes: 64 << 10,
             param_bytes: 256 << 10,
+            value_bytes: 32 << 20,
+            memory_bytes: 128 << 20,
+            comparison_steps: 1_000_000_000,
+            expanded_nodes: 100_000,
+            temp_file_bytes: 1 << 30,
             refuse_star_without_limit: false,
         }
     }
@@ -75,6 +91,11 @@ impl Limits {
             ("idle_in_transaction_ms", self.idle_in_transaction_ms, 1),
             ("sql_bytes", self.sql_bytes as u64, 1),
             ("param_bytes", self.param_bytes as u64, 0),
+            ("value_bytes", self.value_bytes as u64, 1),
+            ("memory_bytes", self.memory_bytes as u64, 1),
+            ("comparison_steps", self.comparison_steps as u64, 1),
+            ("expanded_nodes", self.expanded_nodes as u64, 1),
+            ("temp_file_bytes", self.temp_file_bytes as u64, 1),
         ];
         let ranges = floors.map(|(key, value, least)| (key, value, least..=MOST));
         ConfigError::check_ranges(ranges).map_err(|error| error.within("limits"))?;
