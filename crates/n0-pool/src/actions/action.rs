@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tokio_postgres::error::SqlState;
 
+use super::fingerprint::{Comparison, Fingerprint};
 use super::{Writer, arguments};
 use crate::postgres::{Failure, Transaction, cells};
 
@@ -76,7 +77,8 @@ impl<A: Clone + Serialize + JsonSchema + Send + Sync + 'static> Action<A> {
         Self { serializable: true, ..self }
     }
 
-    /// Makes the change, unless the principal's tenant has already made it with this key.
+    /// Makes the change, unless the principal's tenant has already used this key. Only the subject that used it gets
+    /// the stored result.
     pub async fn run(&self, principal: &Principal, key: &str, arguments: A) -> Result<Outcome, Rejection> {
         self.run_noting(principal, key, arguments, &Progress::default()).await
     }
@@ -91,7 +93,7 @@ impl<A: Clone + Serialize + JsonSchema + Send + Sync + 'static> Action<A> {
         arguments::check_key(key)?;
         let value = serde_json::to_value(&arguments).map_err(|cause| word(unreadable(cause)))?;
         arguments::check_bounds(&self.spec.input_schema, &value, "arguments")?;
-        let fingerprint = arguments::fingerprint(value);
+        let fingerprint = Fingerprint::new(principal.subject(), value);
 
         let settings = &self.writer.0.settings;
         let last_start = Instant::now() + Duration::from_millis(settings.transaction_timeout_ms);
@@ -113,7 +115,7 @@ impl<A: Clone + Serialize + JsonSchema + Send + Sync + 'static> Action<A> {
         &self,
         principal: &Principal,
         key: &str,
-        fingerprint: &str,
+        fingerprint: &Fingerprint,
         arguments: &A,
         progress: &Progress,
     ) -> Result<Outcome, Failure> {
@@ -131,15 +133,19 @@ impl<A: Clone + Serialize + JsonSchema + Send + Sync + 'static> Action<A> {
                     let result = AssertUnwindSafe(call).catch_unwind().await.map_err(panicked)??;
                     Ok((read(&result, false)?, Some(records.complete(scoped, &result))))
                 }
-                [.., first, result] if first == fingerprint => Ok((read(result, true)?, None)),
-                _ => {
-                    let fix = "Use a new key for a new change, or send the first call's arguments to get its result";
-                    let message = format!("The key `{key}` was already used with other arguments. {fix}.");
-                    Err(Rejection::new(Code::KeyReused, message).into())
-                }
+                [.., first, result] => match fingerprint.compare(first) {
+                    Comparison::Retry => Ok((read(result, true)?, None)),
+                    Comparison::OtherSubject => Err(reused(key, "by another caller. Use a new key for a new change")),
+                    Comparison::OtherArguments => Err(reused(
+                        key,
+                        "with other arguments. Use a new key for a new change, or send the first call's arguments to \
+                         get its result",
+                    )),
+                },
+                _ => Err(Error::new("an action failed", "the database returned no record for its key").into()),
             }
         };
-        let outcome = transaction.run_between(&records.claim(scoped, fingerprint), work).await;
+        let outcome = transaction.run_between(&records.claim(scoped, &fingerprint.to_string()), work).await;
         if outcome.as_ref().is_err_and(|failure| failure.code() == Some(&SqlState::UNDEFINED_TABLE)) {
             self.writer.0.ready.store(false, Ordering::Relaxed);
         }
@@ -190,6 +196,10 @@ fn store(result: &impl Serialize) -> Result<String, Failure> {
 /// The first call's result is read back from its stored form too, so that a replay cannot differ from it.
 fn read(json: &str, replayed: bool) -> Result<Outcome, Failure> {
     Ok(Outcome { result: serde_json::from_str(json).map_err(unreadable)?, replayed })
+}
+
+fn reused(key: &str, how: &str) -> Failure {
+    Rejection::new(Code::KeyReused, format!("The key `{key}` was already used {how}.")).into()
 }
 
 fn unreadable(cause: serde_json::Error) -> Failure {

@@ -11,7 +11,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 const KEY: &str = "idempotency_key";
 const MAX_KEY_CHARS: usize = 200;
@@ -110,14 +109,6 @@ pub(super) fn check_bounds(schema: &Value, value: &Value, name: &str) -> Result<
         (None, most) => format!("at most {}", most.unwrap_or_default()),
     };
     Err(bad(format!("`{name}` must be {range}{unit}, not {size}.")))
-}
-
-/// A digest of the parsed arguments, so that neither their order, nor `"5"` for `5`, nor an optional argument that a
-/// later version adds, makes a retry look like another call.
-pub(super) fn fingerprint(mut arguments: Value) -> String {
-    arguments.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    arguments.sort_all_objects();
-    Sha256::digest(arguments.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn bad(message: String) -> Rejection {

@@ -27,6 +27,7 @@
 
 mod action;
 mod arguments;
+mod fingerprint;
 mod records;
 mod settings;
 

@@ -6,7 +6,7 @@ use tokio_postgres::error::SqlState;
 use crate::postgres::{Failure, INTERNAL_MARKER, Rider, Transaction};
 
 const TABLE: &str = "n0_action_records";
-/// The name of a constraint, which holds the format's version.
+/// The name of a constraint, which holds the version of the table's layout. Each fingerprint has a version of its own.
 const FORMAT: &str = "n0_actions_format_1";
 /// The advisory lock under which the table is created: `n0action` in ASCII.
 const SET_UP_LOCK: i64 = 0x6e30_6163_7469_6f6e;

@@ -98,13 +98,54 @@ async fn a_key_belongs_to_one_tenant_action_and_set_of_arguments() {
     let (action, key) = (pay(&writer), r"it's \ a key'); --");
     let odd = || Pay { cents: 1, memo: Some(key.into()) };
     let first = action.run(&acme(), key, odd()).await.unwrap();
-    let again = action.run(&Principal::new("acme", "another agent"), key, odd()).await.unwrap();
+    let again = action.run(&acme().with_claim("team", "new"), key, odd()).await.unwrap();
     assert!(again.replayed && again.result == first.result && again.to_string().contains("-- replay"));
     assert_eq!(action.run(&acme(), key, cents(2)).await.unwrap_err().code(), Code::KeyReused);
     assert!(!action.run(&Principal::new("globex", "agent"), key, cents(2)).await.unwrap().replayed);
     let other = writer.action("note", "Notes.", |_, _, _: Pay| async { Ok("") });
     assert!(!other.run(&acme(), key, cents(3)).await.unwrap().replayed);
     assert_eq!(books(&url), "2|997");
+}
+
+#[tokio::test]
+async fn a_colleague_gets_no_replay_and_cannot_test_guesses_at_the_arguments() {
+    let url = postgres().database(BANK);
+    let action = pay(&writer(&url, |_| {}).await);
+    action.run(&acme(), "k", cents(10)).await.unwrap();
+    for subject in ["colleague", "Agent", ""] {
+        let refusal =
+            async |amount| action.run(&Principal::new("acme", subject), "k", cents(amount)).await.unwrap_err();
+        let (right, wrong) = (refusal(10).await, refusal(11).await);
+        assert!(right.code() == Code::KeyReused && right.message().contains("another caller"), "{right}");
+        assert_eq!(right.message(), wrong.message());
+    }
+    assert!(action.run(&acme(), "k", cents(10)).await.unwrap().replayed);
+    assert_eq!(books(&url), "1|990");
+}
+
+/// The table and one record as version 0.1.0 wrote them. The fingerprint is the SHA-256 digest of `{"cents":10}`.
+const FORMAT_1: &str = r#"
+    CREATE TABLE n0_action_records (
+        tenant text COLLATE "C", action text COLLATE "C", key text COLLATE "C",
+        fingerprint text NOT NULL, result text, created_at timestamptz NOT NULL DEFAULT pg_catalog.now(),
+        PRIMARY KEY (tenant, action, key), CONSTRAINT n0_actions_format_1 CHECK (true), CONSTRAINT n0_internal CHECK (true));
+    CREATE INDEX ON n0_action_records (created_at);
+    INSERT INTO n0_action_records VALUES
+        ('acme', 'pay', 'old', 'c3c0d7ee53294dbd4e784188c89a6d889500605dead2f8eeb536b74bb987e886', '{"memo":null,"payment":7}');"#;
+
+#[tokio::test]
+async fn a_record_of_format_1_still_replays_and_one_of_a_later_format_never_pays_again() {
+    let url = postgres().database(&format!("{BANK}{FORMAT_1}"));
+    let action = pay(&writer(&url, |_| {}).await);
+    let again = action.run(&acme(), "old", cents(10)).await.unwrap();
+    assert_eq!((again.replayed, again.result), (true, json!({"payment": 7, "memo": null})));
+    assert_eq!(action.run(&acme(), "old", cents(11)).await.unwrap_err().code(), Code::KeyReused);
+
+    assert!(!action.run(&acme(), "new", cents(10)).await.unwrap().replayed);
+    assert_eq!(postgres().psql(&url, "select left(fingerprint, 2) from n0_action_records where key = 'new'"), "2:");
+    postgres().psql(&url, "update n0_action_records set fingerprint = '3' || substr(fingerprint, 2) where key = 'new'");
+    assert_eq!(action.run(&acme(), "new", cents(10)).await.unwrap_err().code(), Code::KeyReused);
+    assert_eq!(books(&url), "1|990");
 }
 
 #[tokio::test]
