@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use n0_core::{Code, Rejection};
 use serde::Serialize;
+use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
 use crate::embed::flaw;
@@ -21,6 +22,8 @@ pub struct Search {
     pub(crate) k: Option<usize>,
     pub(crate) mode: Mode,
     pub(crate) filter: Option<Value>,
+    /// Whether two filters ask for different values of one key.
+    has_conflict: bool,
     pub(crate) vector: Option<Vec<f32>>,
 }
 
@@ -67,7 +70,7 @@ pub struct Hit {
 impl Search {
     /// A question in plain text. Nothing in it is an operator.
     pub fn new(query: impl Into<String>) -> Self {
-        Self { query: query.into(), k: None, mode: Mode::default(), filter: None, vector: None }
+        Self { query: query.into(), k: None, mode: Mode::default(), filter: None, has_conflict: false, vector: None }
     }
 
     /// How many hits to return.
@@ -80,10 +83,15 @@ impl Search {
         Self { mode, ..self }
     }
 
-    /// Keeps the chunks whose metadata contains this JSON object, as PostgreSQL's `@>` has it.
-    pub fn filter(self, filter: Value) -> Self {
-        let is_empty = filter.is_null() || filter.as_object().is_some_and(Map::is_empty);
-        Self { filter: (!is_empty).then_some(filter), ..self }
+    /// Keeps the chunks whose metadata contains this JSON object, as PostgreSQL's `@>` has it. After several calls, a
+    /// chunk must match each filter.
+    pub fn filter(mut self, filter: Value) -> Self {
+        match &mut self.filter {
+            _ if filter.is_null() || filter.as_object().is_some_and(Map::is_empty) => {}
+            Some(earlier) => self.has_conflict |= !merge(earlier, filter),
+            None => self.filter = Some(filter),
+        }
+        self
     }
 
     /// The question's vector, from the collection's model. The embedder is then not called.
@@ -103,6 +111,8 @@ impl Search {
             format!("`k` is {k}. Ask for 1 to {max_k} hits.")
         } else if let Some(flaw) = self.filter.as_ref().and_then(json_flaw) {
             format!("`filter` {flaw}. Send an object such as {{\"status\": \"open\"}}.")
+        } else if self.has_conflict {
+            "Two filters ask for different values of one key, so nothing can match. Keep one of them.".into()
         } else if let Some(flaw) = self.vector.as_ref().and_then(|vector| flaw(vector, dimensions)) {
             format!("The vector {flaw}. Pass one from the collection's model.")
         } else {
@@ -123,6 +133,26 @@ impl FromStr for Mode {
             "keyword" => Ok(Self::Keyword),
             _ => Err(bad_request(format!("`mode` is `{text:.40}`. Use `hybrid`, `semantic` or `keyword`."))),
         }
+    }
+}
+
+/// Extends `filter` so that it matches only what `other` matches too. Returns `false` if nothing can match both.
+fn merge(filter: &mut Value, other: Value) -> bool {
+    match (filter, other) {
+        (Value::Object(fields), Value::Object(others)) => {
+            others.into_iter().all(|(key, other)| match fields.entry(key) {
+                Entry::Occupied(field) => merge(field.into_mut(), other),
+                Entry::Vacant(field) => {
+                    field.insert(other);
+                    true
+                }
+            })
+        }
+        (Value::Array(items), Value::Array(others)) => {
+            items.extend(others);
+            true
+        }
+        (value, other) => *value == other,
     }
 }
 

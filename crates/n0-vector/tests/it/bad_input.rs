@@ -56,6 +56,7 @@ async fn a_bad_search_names_the_fix() {
         (Search::new("x").k(0), Code::BadRequest, "1 to 100"),
         (Search::new("x").k(101), Code::BadRequest, "1 to 100"),
         (Search::new("x").filter(json!("open")), Code::BadRequest, "not a JSON object"),
+        (Search::new("x").filter(json!({"a": 1})).filter(json!({"a": 2})), Code::BadRequest, "Two filters"),
         (near(vec![1.0; 17]), Code::BadRequest, "has 17 dimensions, not 16"),
         (near(vec![0.0; DIMENSIONS]), Code::BadRequest, "is zero"),
         (near(vec![f32::NAN; DIMENSIONS]), Code::BadRequest, "NaN"),

@@ -47,6 +47,11 @@ async fn a_filter_that_keeps_one_row_in_a_hundred_still_gives_k_hits() {
             assert!(hits.iter().all(|hit| hit.metadata["half"] == 1));
         }
     }
+    // A second filter narrows the first, and an empty one changes nothing.
+    for (second, expected) in [(json!({"half": 1}), 60), (json!({"half": 0}), 0), (json!({}), 60)] {
+        let search = keyword("word").k(100).filter(json!({"group": 7})).filter(second);
+        assert_eq!(docs.search(search).await.len(), expected);
+    }
     // Group 7 has the word once and all others twice, so none of the best matches passes the filter.
     let hits = docs.search(keyword("word").filter(json!({"group": 7}))).await;
     assert_eq!(ids(&hits), ["207", "507", "807", "1107", "1407"]);
