@@ -82,7 +82,7 @@ impl JwtBuilder {
         self
     }
 
-    /// Refuses an empty issuer, audience or tenant claim, and a malformed URL or scope.
+    /// Refuses an empty issuer, audience or tenant claim, one name for two claims, and a malformed URL or scope.
     pub fn build(self) -> Result<Jwt, ConfigError> {
         let Self { keys, expected, public_url, scopes, key_max_age, key_reload_gap } = self;
         let named = [("issuer", &expected.issuer), ("tenant_claim", &expected.tenant_claim)];
@@ -94,6 +94,12 @@ impl JwtBuilder {
         }
         if let Some((name, _)) = expected.aliases.iter().find(|(name, _)| name == "tenant" || name == "sub") {
             return Err(ConfigError::new(format!("claims.{name}"), "is always the caller's own; choose another name"));
+        }
+        for (at, (name, path)) in expected.aliases.iter().enumerate() {
+            if let Some((_, first)) = expected.aliases[..at].iter().find(|other| other.0 == *name && other.1 != *path) {
+                let problem = format!("is read from both `{first}` and `{path}`. Keep one, or give each its own name");
+                return Err(ConfigError::new(format!("claims.{name}"), problem));
+            }
         }
         let discovery = Discovery::new(public_url, scopes)?;
         let keyring = Keyring::new(keys, key_max_age, key_reload_gap.min(key_max_age));

@@ -80,7 +80,9 @@ impl Expected {
         let aliased = self.aliases.iter().filter_map(|(alias, path)| Some((alias, find(claims, path)?)));
         let mut principal = Principal::new(tenant, subject.unwrap_or_default());
         for (name, value) in own.chain(aliased).filter(|(_, value)| is_exact(value)) {
-            if let Some(text) = Param::from(value.clone()).to_text() {
+            if let Value::Array(items) = value {
+                principal = principal.with_list_claim(name, items.iter().cloned());
+            } else if let Some(text) = Param::from(value.clone()).to_text() {
                 principal = principal.with_claim(name, text);
             }
         }

@@ -145,7 +145,15 @@ async fn claims_reach_row_filters_and_survive_renewal() {
     let principal = jwt.verify(&issued(1)).await.unwrap();
     let read = ["tenant", "sub", "regions", "team", "role"].map(|name| principal.claim(name));
     assert_eq!(read, [Some("acme"), Some("agent-7"), Some(r#"{"eu","u\"s"}"#), Some("4"), None]);
+    assert!(principal.is_list("regions") && !principal.is_list("team"));
     assert_eq!(principal, jwt.verify(&issued(2)).await.unwrap());
+}
+
+#[test]
+fn a_second_path_for_a_claim_does_not_replace_the_first() {
+    let builder = || Jwt::builder(Keys::secret(SECRET).unwrap(), ISSUER, "n0").claim("role", "app.role");
+    assert_eq!(builder().claim("role", "profile.role").build().unwrap_err().key(), "claims.role");
+    assert!(builder().claim("role", "app.role").build().is_ok());
 }
 
 #[tokio::test]
