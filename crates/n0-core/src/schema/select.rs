@@ -29,7 +29,7 @@ pub(super) struct Choice<'a> {
 
 impl<'a> Listing<'a> {
     pub(super) fn new(catalog: &'a Catalog, dialect: Dialect) -> Self {
-        let mut sorted: Vec<_> = catalog.tables.iter().filter(|table| !table.internal).collect();
+        let mut sorted: Vec<_> = catalog.tables.iter().filter(|table| !table.internal && !table.unlisted).collect();
         let place = |schema: &String| catalog.search_path.iter().position(|on| on == schema).unwrap_or(usize::MAX);
         sorted.sort_by_cached_key(|table| (place(&table.name.schema), &table.name));
         let by_name = sorted.iter().map(|table| ((&*table.name.schema, &*table.name.name), *table)).collect();

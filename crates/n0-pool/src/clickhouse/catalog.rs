@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{PoisonError, RwLock};
 
-use n0_core::catalog::{Column, Function, Index, Table, TableKind};
+use n0_core::catalog::lineage::{self, Definition};
+use n0_core::catalog::{Column, Derivation, Function, Index, Table, TableKind};
 use n0_core::{Catalog, Name};
 
 use super::session::Session;
@@ -13,6 +14,14 @@ const OWN: &str = "database NOT IN ('system', 'information_schema', 'INFORMATION
 
 /// Engines from which a `SELECT` takes messages away.
 const QUEUES: [&str; 6] = ["AzureQueue", "FileLog", "Kafka", "NATS", "RabbitMQ", "S3Queue"];
+
+/// Engines that show the rows of a table that their settings name.
+const PROXIES: [&str; 3] = ["Alias", "Buffer", "Distributed"];
+/// Engines that may show the rows of any table.
+const UNTRACEABLE: [&str; 2] = ["Merge", "Proxy"];
+
+/// A table's id, which is empty in a database engine that has none, and its revision.
+const VERSION: &str = "if(empty(uuid), '', toString(uuid)), sipHash64(create_table_query)";
 
 /// The row counts of the latest catalog, by `database.table`, as a plan names them.
 #[derive(Default)]
@@ -44,29 +53,28 @@ pub(super) async fn read(session: &mut Session) -> Result<Catalog, Fault> {
         });
     }
 
-    let mut columns = HashMap::<_, Vec<_>>::new();
+    // The tables come first. A change between the two queries then leaves a revision that is out of date, and is noticed.
     let sql = format!(
-        "SELECT database, table, name, type, default_kind, comment FROM system.columns \
-         WHERE {OWN} AND default_kind != 'EPHEMERAL' ORDER BY position"
-    );
-    for [database, table, name, type_name, default_kind, comment] in session.table::<6>(&sql).await? {
-        columns.entry(Name::new(database, table)).or_default().push(Column {
-            nullable: type_name.trim_start_matches("LowCardinality(").starts_with("Nullable("),
-            comment: Some(comment).filter(|comment| !comment.is_empty()),
-            computed: default_kind == "ALIAS",
-            invisible: matches!(&*default_kind, "ALIAS" | "MATERIALIZED"),
-            ..Column::new(&name, &type_name)
-        });
-    }
-
-    let sql = format!(
-        "SELECT database, name, engine, sorting_key, partition_key, ifNull(toString(total_rows), ''), comment \
+        "SELECT database, name, engine, sorting_key, partition_key, ifNull(toString(total_rows), ''), comment, {VERSION}, \
+         multiIf(engine = 'View', as_select, engine IN ('MaterializedView', 'Dictionary'), create_table_query, engine_full) \
          FROM system.tables WHERE {OWN} ORDER BY database, name"
     );
-    for [database, name, engine, sorting_key, partition_key, rows, comment] in session.table::<7>(&sql).await? {
+    let tables = session.table::<10>(&sql).await?;
+    let (mut columns, mut definitions) = (read_columns(session).await?, Vec::new());
+    for [database, name, engine, sorting_key, partition_key, rows, comment, id, revision, definition] in tables {
         let name = Name::new(database, name);
         // A view with parameters has no columns.
-        let Some(mut columns) = columns.remove(&name).filter(|_| !QUEUES.contains(&&*engine)) else { continue };
+        let Some(own) = columns.remove(&name).filter(|_| !QUEUES.contains(&&*engine)) else { continue };
+        let derivations = own.derivations(&name);
+        let mut columns = own.readable;
+        definitions.extend(match &*engine {
+            "View" => Some((name.clone(), Definition::Query(definition))),
+            "MaterializedView" => Some((name.clone(), Definition::Materialized(definition))),
+            _ if engine == "Dictionary" || PROXIES.contains(&&*engine) => {
+                Some((name.clone(), Definition::Engine(definition)))
+            }
+            _ => None,
+        });
         let kind = match &*engine {
             "View" => TableKind::View,
             "MaterializedView" => TableKind::MaterializedView,
@@ -94,10 +102,54 @@ pub(super) async fn read(session: &mut Session) -> Result<Catalog, Fault> {
             indexes: keys.into_iter().filter(|key| !key.columns.is_empty()).collect(),
             comment: Some(comment).filter(|comment| !comment.is_empty()),
             rows: rows.parse().ok(),
+            derivations,
+            has_unknown_reads: UNTRACEABLE.contains(&&*engine),
+            id: Some(id).filter(|id| !id.is_empty()),
+            revision: Some(revision),
             ..Table::default()
         });
     }
+    lineage::trace(&mut catalog, definitions);
     Ok(catalog)
+}
+
+/// One table's columns.
+#[derive(Default)]
+struct Columns {
+    /// Those that a query can read, which an `EPHEMERAL` one is not.
+    readable: Vec<Column>,
+    /// The name of every column, with its `DEFAULT`, `MATERIALIZED`, `ALIAS` or `EPHEMERAL` expression.
+    expressions: Vec<(String, String)>,
+}
+
+impl Columns {
+    fn derivations(&self, table: &Name) -> Vec<Derivation> {
+        let names: Vec<_> = self.expressions.iter().map(|(name, _)| &**name).collect();
+        let computed = self.expressions.iter().filter(|(_, expression)| !expression.is_empty());
+        computed.flat_map(|(name, expression)| lineage::generated(table, &names, name, expression)).collect()
+    }
+}
+
+async fn read_columns(session: &mut Session) -> Result<HashMap<Name, Columns>, Fault> {
+    let mut tables = HashMap::<_, Columns>::new();
+    let sql = format!(
+        "SELECT database, table, name, type, default_kind, default_expression, comment FROM system.columns \
+         WHERE {OWN} ORDER BY position"
+    );
+    for [database, table, name, type_name, default_kind, expression, comment] in session.table::<7>(&sql).await? {
+        let columns = tables.entry(Name::new(database, table)).or_default();
+        if default_kind != "EPHEMERAL" {
+            columns.readable.push(Column {
+                nullable: type_name.trim_start_matches("LowCardinality(").starts_with("Nullable("),
+                comment: Some(comment).filter(|comment| !comment.is_empty()),
+                computed: default_kind == "ALIAS",
+                invisible: matches!(&*default_kind, "ALIAS" | "MATERIALIZED"),
+                ..Column::new(&name, &type_name)
+            });
+        }
+        columns.expressions.push((name, expression));
+    }
+    Ok(tables)
 }
 
 /// The columns that a key's expressions read, in order. They are what to filter on.

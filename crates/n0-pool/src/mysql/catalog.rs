@@ -1,9 +1,11 @@
 //! Reads `information_schema`, which shows an account only what it has some right to.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Error, FromRowError, Result};
+use n0_core::catalog::lineage::{self, Definition};
 use n0_core::catalog::{Column, ForeignKey, Function, Index, Table, TableKind};
 use n0_core::{Catalog, Name};
 
@@ -16,17 +18,40 @@ pub(super) async fn read(conn: &mut Conn, database: Option<String>) -> Result<Ca
     let version: String = conn.query_first("SELECT version()").await?.unwrap_or_default();
     let engine = if version.contains("MariaDB") { "MariaDB" } else { "MySQL" };
     let mut tables = tables(conn).await?;
-    columns(conn, &mut tables).await?;
+    let views = definitions(conn, &mut tables, &format!("table_schema NOT IN {SYSTEM}")).await?;
     tables.retain(|_, table| !table.columns.is_empty());
     indexes(conn, &mut tables).await?;
     foreign_keys(conn, &mut tables).await?;
-    Ok(Catalog {
+    let mut catalog = Catalog {
         server: format!("{engine} {}", version.split('-').next().unwrap_or_default()),
         search_path: database.into_iter().collect(),
         tables: tables.into_values().collect(),
         functions: functions(conn).await?,
         ..Catalog::default()
-    })
+    };
+    lineage::trace(&mut catalog, views.into_iter().map(|(name, query)| (name, Definition::Query(query))));
+    Ok(catalog)
+}
+
+/// Reads the columns and the revision of each table that meets a condition, and returns the queries of the views among
+/// them. A query is empty if the account lacks `SHOW VIEW`.
+async fn definitions(conn: &mut Conn, tables: &mut Tables, condition: &str) -> Result<Vec<(Name, String)>> {
+    columns(conn, tables, condition).await?;
+    let sql = format!("SELECT table_schema, table_name, view_definition FROM views WHERE {condition}");
+    let views = select::<(String, String, Text)>(conn, sql).await?.into_iter();
+    let views: Vec<_> =
+        views.map(|(schema, name, query)| (Name::new(schema, name), query.unwrap_or_default())).collect();
+    for (name, query) in &views {
+        tables.get_mut(name).into_iter().for_each(|view| revise(view, query));
+    }
+    Ok(views)
+}
+
+/// Folds one more part of a table's definition into its revision.
+fn revise(table: &mut Table, part: impl Hash) {
+    let mut hasher = DefaultHasher::new();
+    (&table.revision, part).hash(&mut hasher);
+    table.revision = Some(format!("{:x}", hasher.finish()));
 }
 
 async fn tables(conn: &mut Conn) -> Result<Tables> {
@@ -51,19 +76,28 @@ async fn tables(conn: &mut Conn) -> Result<Tables> {
     Ok(select(conn, sql).await?.into_iter().map(table).collect())
 }
 
-async fn columns(conn: &mut Conn, tables: &mut Tables) -> Result<()> {
+async fn columns(conn: &mut Conn, tables: &mut Tables, condition: &str) -> Result<()> {
+    // The last column is the expression that gives a column its value. MySQL marks a default that is an expression, and
+    // MariaDB quotes one that is a string.
     let sql = format!(
-        "SELECT table_schema, table_name, column_name, column_type, collation_name, is_nullable, extra, column_comment \
-         FROM columns WHERE table_schema NOT IN {SYSTEM} AND find_in_set('select', privileges) ORDER BY ordinal_position"
+        "SELECT table_schema, table_name, column_name, column_type, collation_name, is_nullable, extra, column_comment, \
+         coalesce(nullif(generation_expression, ''), \
+             if(extra LIKE '%DEFAULT_GENERATED%' OR version() LIKE '%MariaDB%', column_default, NULL)) \
+         FROM columns WHERE {condition} AND find_in_set('select', privileges) ORDER BY ordinal_position"
     );
-    type Found = (String, String, String, String, Text, String, Text, Text);
+    type Found = (String, String, String, String, Text, String, Text, Text, Option<Vec<u8>>);
     let found: Vec<Found> = select(conn, sql).await?;
     // Only the exceptions are spelt out. Columns of one class then compare alike.
     let mut counts = BTreeMap::<_, usize>::new();
     found.iter().filter_map(|column| column.4.clone()).for_each(|collation| *counts.entry(collation).or_default() += 1);
     let usual = counts.into_iter().max_by_key(|(_, count)| *count).map(|(collation, _)| collation);
-    for (schema, table, name, spelling, collation, nullable, extra, comment) in found {
+    let mut expressions = Vec::new();
+    for (schema, table, name, spelling, collation, nullable, extra, comment, expression) in found {
         let Some(table) = tables.get_mut(&Name::new(schema, table)) else { continue };
+        revise(table, (&name, &spelling, &expression));
+        let expression =
+            expression.map(|bytes| unescape(&String::from_utf8_lossy(&bytes))).filter(|text| text != "NULL");
+        expressions.extend(expression.map(|expression| (table.name.clone(), name.clone(), expression)));
         let mut type_name = without_width(spelling);
         if let Some(collation) = collation.filter(|own| Some(own) != usual.as_ref() && type_name.contains("char(")) {
             type_name = format!("{type_name} collate {collation}");
@@ -77,6 +111,11 @@ async fn columns(conn: &mut Conn, tables: &mut Tables) -> Result<()> {
             invisible: extra.is_some_and(|extra| extra.contains("INVISIBLE")),
             ..Column::default()
         });
+    }
+    for (name, column, expression) in expressions {
+        let Some(Table { columns, derivations, .. }) = tables.get_mut(&name) else { continue };
+        let columns: Vec<_> = columns.iter().map(|column| &*column.name).collect();
+        derivations.extend(lineage::generated(&name, &columns, &column, &expression));
     }
     Ok(())
 }
@@ -151,6 +190,16 @@ async fn select<T: FromRow + Send + 'static>(conn: &mut Conn, sql: String) -> Re
         .into_iter()
         .collect::<std::result::Result<_, FromRowError>>();
     rows.map_err(|error| Error::Other(error.into()))
+}
+
+/// MySQL puts a backslash before each quote and backslash of an expression. MariaDB does not, so there the first quote has
+/// none.
+fn unescape(expression: &str) -> String {
+    if !expression.find('\'').is_some_and(|at| expression[..at].ends_with('\\')) {
+        return expression.into();
+    }
+    let mut chars = expression.chars();
+    std::iter::from_fn(|| chars.next().and_then(|next| if next == '\\' { chars.next() } else { Some(next) })).collect()
 }
 
 /// MariaDB gives every integer a display width, which says nothing. `tinyint(1)` is how both spell a boolean.

@@ -1,5 +1,6 @@
 //! Reads a [`Catalog`] from `pg_catalog`: one scan of each system table, joined by OID here.
 
+mod lineage;
 mod relations;
 mod routines;
 pub(super) mod security;
@@ -27,7 +28,8 @@ const FIRST_USER_OID: Oid = 16_384;
 
 const SERVER: &str = "
     SELECT pg_catalog.split_part(pg_catalog.current_setting('server_version'), ' ', 1),
-           pg_catalog.current_schemas(false)";
+           pg_catalog.current_schemas(false), current_user,
+           ARRAY(SELECT oid::text FROM pg_catalog.pg_collation WHERE NOT collisdeterministic)";
 
 const TYPES: &str = "
     SELECT t.oid, n.nspname, t.typname, CASE WHEN t.typlen = -1 THEN t.typelem ELSE 0::oid END
@@ -55,8 +57,13 @@ pub(super) async fn read(client: &Client) -> Result<Catalog, Error> {
     let server = client.query_typed_one(SERVER, &[]).await?;
     let mut search_path: Vec<String> = server.try_get(1)?;
     search_path.retain(|schema| !is_system(schema));
-    let mut catalog =
-        Catalog { server: format!("PostgreSQL {}", server.try_get::<_, &str>(0)?), search_path, ..Catalog::default() };
+    let mut catalog = Catalog {
+        server: format!("PostgreSQL {}", server.try_get::<_, &str>(0)?),
+        search_path,
+        login: server.try_get(2)?,
+        nondeterministic_collations: server.try_get(3)?,
+        ..Catalog::default()
+    };
 
     let objects = Objects::read(client).await?;
     let relations = relations::Relations::read(client, &objects).await?;
@@ -78,6 +85,7 @@ pub(super) async fn read(client: &Client) -> Result<Catalog, Error> {
     routines::read(client, &objects, &mut catalog).await?;
     catalog.tables = relations.into_tables();
     security::settle_views(&mut catalog.tables);
+    catalog.exemptions = security::exemptions(client).await?;
     Ok(catalog)
 }
 

@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use n0_core::Name;
 use n0_core::catalog::{Column, ForeignKey, Index, Table, TableKind};
 use tokio_postgres::types::Oid;
 use tokio_postgres::{Client, Error, Row};
 
-use super::views::origins;
+use super::lineage::Links;
 use super::{Class, Objects, each, is_system, name};
 
 /// A login role that inherits nothing still reads what the roles that it may become can read.
@@ -53,36 +52,23 @@ const CONSTRAINTS: &str = "
     SELECT conrelid, contype = 'f', conkey, confrelid, confkey FROM pg_catalog.pg_constraint
     WHERE contype = 'f' AND conparentid = 0::oid OR contype = 'c' AND conname = 'n0_internal' ORDER BY oid";
 
-const PARENTS: &str = "SELECT inhrelid, inhparent FROM pg_catalog.pg_inherits ORDER BY inhrelid, inhseqno";
-
-const READS: &str = "
-    SELECT DISTINCT r.ev_class, d.refobjid
-    FROM pg_catalog.pg_rewrite r JOIN pg_catalog.pg_depend d ON d.classid = 2618::oid AND d.objid = r.oid
-    WHERE r.ev_class >= 16384::oid AND r.ev_type = '1' AND d.refclassid = 1259::oid AND d.refobjid <> r.ev_class
-    ORDER BY 1, 2";
-
-const DEFINITIONS: &str = "
-    SELECT ev_class, ev_action::text FROM pg_catalog.pg_rewrite
-    WHERE ev_class >= 16384::oid AND ev_type = '1' AND pg_catalog.octet_length(ev_action::text) < 500000";
-
 /// Every relation outside the system's, also those that the role cannot read, since others lead through them.
-pub(super) struct Relations(HashMap<Oid, Relation>);
+pub(super) struct Relations(pub(super) HashMap<Oid, Relation>);
 
-struct Relation {
-    table: Table,
-    readable: bool,
+pub(super) struct Relation {
+    pub table: Table,
+    pub readable: bool,
     has_children: bool,
     /// One for each of `table.columns`, in order of number.
-    attributes: Vec<Attribute>,
-    parents: Vec<Oid>,
-    reads: Vec<Oid>,
+    pub attributes: Vec<Attribute>,
+    pub links: Links,
 }
 
-struct Attribute {
-    number: i16,
+pub(super) struct Attribute {
+    pub number: i16,
     readable: bool,
     /// The column that a view's column passes through.
-    origin: Option<(Oid, i16)>,
+    pub origin: Option<(Oid, i16)>,
 }
 
 impl Relations {
@@ -92,9 +78,7 @@ impl Relations {
         all.scan(client, &format!("{ROLES}{COLUMNS}"), |relation, row| relation.add_column(row, objects)).await?;
         all.scan(client, COMMENTS, Relation::add_comment).await?;
         all.scan(client, INDEXES, Relation::add_index).await?;
-        all.scan(client, DEFINITIONS, Relation::add_definition).await?;
-        all.scan(client, PARENTS, |relation, row| row.try_get(1).map(|oid| relation.parents.push(oid))).await?;
-        all.scan(client, READS, |relation, row| row.try_get(1).map(|oid| relation.reads.push(oid))).await?;
+        all.read_links(client).await?;
         each(client, CONSTRAINTS, |row| all.add_constraint(row)).await?;
         Ok(all)
     }
@@ -107,13 +91,12 @@ impl Relations {
     /// Those that the role may read, by name.
     pub(super) fn into_tables(mut self) -> Vec<Table> {
         self.sum_partitions();
-        let links = self.0.iter().filter(|(_, relation)| relation.readable).map(|(oid, relation)| {
-            let stored: Vec<_> = relation.attributes.iter().map(|column| self.is_stored(*oid, column.number)).collect();
-            let parents = self.reach(relation, |relation| &relation.parents);
-            (*oid, stored, parents, self.reach(relation, |relation| &relation.reads))
+        self.resolve_links();
+        let stored = self.0.iter().filter(|(_, relation)| relation.readable).map(|(oid, relation)| {
+            (*oid, relation.attributes.iter().map(|column| self.is_stored(*oid, column.number)).collect::<Vec<_>>())
         });
         let mut tables = Vec::new();
-        for (oid, stored, parents, reads) in links.collect::<Vec<_>>() {
+        for (oid, stored) in stored.collect::<Vec<_>>() {
             let Some(Relation { mut table, attributes, .. }) = self.0.remove(&oid) else { continue };
             let mut facts = attributes.iter().zip(stored);
             table.columns.retain_mut(|column| {
@@ -123,14 +106,14 @@ impl Relations {
                 })
             });
             table.columns.shrink_to_fit();
-            tables.push(Table { parents, reads, ..table });
+            tables.push(table);
         }
         tables.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         tables
     }
 
     /// Visits each row with the relation that its first column names.
-    async fn scan(
+    pub(super) async fn scan(
         &mut self,
         client: &Client,
         sql: &str,
@@ -140,7 +123,7 @@ impl Relations {
     }
 
     fn add(&mut self, row: &Row, objects: &Objects) -> Result<(), Error> {
-        let (oid, name, letter): (_, _, &str) = (row.try_get(0)?, name(row, 1)?, row.try_get(3)?);
+        let (oid, name, letter): (Oid, _, &str) = (row.try_get(0)?, name(row, 1)?, row.try_get(3)?);
         let kind = match letter {
             _ if row.try_get(4)? => TableKind::Partition,
             "p" => TableKind::Partitioned,
@@ -154,12 +137,18 @@ impl Relations {
         // -1 is unknown, and 0 is what a table that has since been filled still says.
         let rows = Some(row.try_get::<_, f32>(5)?).filter(|rows| *rows >= 1.0).map(|rows| rows as u64);
         let relation = Relation {
-            table: Table { name, kind, rows, row_security: row.try_get(6)?, ..Table::default() },
+            table: Table {
+                name,
+                kind,
+                rows,
+                row_security: row.try_get(6)?,
+                id: Some(oid.to_string()),
+                ..Table::default()
+            },
             readable: row.try_get(8)? && letter != "c" && !system,
             has_children: row.try_get(7)? && letter != "p",
             attributes: Vec::new(),
-            parents: Vec::new(),
-            reads: Vec::new(),
+            links: Links::default(),
         };
         self.0.insert(oid, relation);
         Ok(())
@@ -184,9 +173,10 @@ impl Relations {
     /// Autovacuum never analyzes a partitioned table itself.
     fn sum_partitions(&mut self) {
         let mut sums = HashMap::<Oid, u64>::new();
-        let parents: HashSet<_> = self.0.values().flat_map(|relation| &relation.parents).collect();
+        let parents: HashSet<_> = self.0.values().flat_map(|relation| &relation.links.parents).collect();
         for (_, leaf) in self.0.iter().filter(|(oid, _)| !parents.contains(oid)) {
-            let ancestors = std::iter::successors(leaf.parents.first(), |oid| self.0.get(*oid)?.parents.first());
+            let ancestors =
+                std::iter::successors(leaf.links.parents.first(), |oid| self.0.get(*oid)?.links.parents.first());
             if let (TableKind::Partition, Some(rows)) = (leaf.table.kind, leaf.table.rows) {
                 ancestors.for_each(|oid| *sums.entry(*oid).or_default() += rows);
             }
@@ -210,27 +200,15 @@ impl Relations {
         }
         false
     }
-
-    /// A relation's links, continued through those that the role cannot read, and that the catalog therefore lacks.
-    fn reach(&self, from: &Relation, links: fn(&Relation) -> &Vec<Oid>) -> Vec<Name> {
-        let (mut names, mut seen) = (Vec::new(), HashSet::new());
-        let mut queue: std::collections::VecDeque<_> = links(from).iter().collect();
-        while let Some(oid) = queue.pop_front() {
-            if let Some(relation) = self.0.get(oid).filter(|_| seen.insert(oid)) {
-                names.push(relation.table.name.clone());
-                queue.extend(links(relation).iter().filter(|_| !relation.readable));
-            }
-        }
-        names
-    }
 }
 
 impl Relation {
     fn add_column(&mut self, row: &Row, objects: &Objects) -> Result<(), Error> {
         let column = objects.column(row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
         let (nullable, computed, collation) = (!row.try_get::<_, bool>(5)?, row.try_get(6)?, row.try_get(8)?);
-        self.table.columns.push(Column { nullable, computed, collation, ..column });
-        self.attributes.push(Attribute { number: row.try_get(1)?, readable: row.try_get(7)?, origin: None });
+        let number = row.try_get(1)?;
+        self.table.columns.push(Column { nullable, computed, collation, number: Some(number), ..column });
+        self.attributes.push(Attribute { number, readable: row.try_get(7)?, origin: None });
         Ok(())
     }
 
@@ -259,14 +237,7 @@ impl Relation {
         Ok(())
     }
 
-    fn add_definition(&mut self, row: &Row) -> Result<(), Error> {
-        for (attribute, origin) in self.attributes.iter_mut().zip(origins(row.try_get(1)?)) {
-            attribute.origin = origin;
-        }
-        Ok(())
-    }
-
-    fn position(&self, number: i16) -> Option<usize> {
+    pub(super) fn position(&self, number: i16) -> Option<usize> {
         self.attributes.binary_search_by_key(&number, |attribute| attribute.number).ok()
     }
 

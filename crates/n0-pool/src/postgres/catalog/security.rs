@@ -3,13 +3,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use n0_core::catalog::{Table, TableKind};
+use n0_core::catalog::{Exemption, Table, TableKind};
 use n0_core::{Catalog, ConfigError};
 use n0_validate::Native;
 use tokio_postgres::types::{Oid, Type};
 use tokio_postgres::{Client, Error};
 
-use super::name;
+use super::{each, name};
 
 const ROLES: &str = "
     SELECT oid, rolname, current_user FROM pg_catalog.pg_roles
@@ -54,6 +54,42 @@ pub(in crate::postgres) async fn remove_unsecured(
         removed = catalog.tables.extract_if(.., is_open).map(|table| table.name).collect();
     }
     Ok(problem)
+}
+
+/// Each exempt role, whether the login role may become it, and a secured table that it owns. A role that bypasses
+/// row-level security has one row, with no table. Only the members of an owner can have its privileges, so the search
+/// starts from the owners, and its cost does not grow with the product of roles and tables.
+const EXEMPTIONS: &str = "
+    WITH RECURSIVE owned AS MATERIALIZED (
+        SELECT relowner, relnamespace, relname FROM pg_catalog.pg_class WHERE relrowsecurity AND NOT relforcerowsecurity),
+    members (owner, member) AS (
+        SELECT relowner, pg_catalog.unnest(ARRAY[relowner, datdba]) FROM owned, pg_catalog.pg_database
+        WHERE datname = pg_catalog.current_database()
+        UNION SELECT owner, m.member FROM members JOIN pg_catalog.pg_auth_members m ON m.roleid = members.member),
+    exempt AS MATERIALIZED (
+        SELECT owner, rolname, pg_catalog.pg_has_role(session_user, r.oid, 'MEMBER') AS assumable
+        FROM members JOIN pg_catalog.pg_roles r ON r.oid = member
+        WHERE NOT rolsuper AND NOT rolbypassrls AND pg_catalog.pg_has_role(member, owner, 'USAGE'))
+    SELECT rolname, assumable, n.nspname, relname
+    FROM exempt JOIN owned ON relowner = owner JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    UNION ALL
+    SELECT rolname, pg_catalog.pg_has_role(session_user, oid, 'MEMBER'), NULL, NULL FROM pg_catalog.pg_roles
+    WHERE rolsuper OR rolbypassrls
+    ORDER BY 1";
+
+pub(super) async fn exemptions(client: &Client) -> Result<Vec<Exemption>, Error> {
+    let mut exemptions = Vec::<Exemption>::new();
+    each(client, EXEMPTIONS, |row| {
+        let (role, assumable): (String, _) = (row.try_get(0)?, row.try_get(1)?);
+        let table = row.try_get::<_, Option<&str>>(2)?.map(|_| name(row, 2)).transpose()?;
+        match exemptions.last_mut() {
+            Some(Exemption { role: last, tables: Some(tables), .. }) if *last == role => tables.extend(table),
+            _ => exemptions.push(Exemption { role, assumable, tables: table.map(|table| vec![table]) }),
+        }
+        Ok(())
+    })
+    .await?;
+    Ok(exemptions)
 }
 
 /// A `security_invoker` view comes marked as secured, and stays so only if all that it reads is.

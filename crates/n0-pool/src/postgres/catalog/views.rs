@@ -1,4 +1,4 @@
-//! Finds which of a view's columns pass another relation's column through.
+//! Reads the parse trees that the catalog stores for views and generated columns.
 
 use tokio_postgres::types::Oid;
 
@@ -24,6 +24,11 @@ pub(super) fn origins(tree: &str) -> Vec<Option<(Oid, i16)>> {
         }
     }
     origins
+}
+
+/// The number of each column that a tree mentions. Zero stands for a whole row.
+pub(super) fn column_numbers(tree: &str) -> impl Iterator<Item = i16> {
+    tree.split(" :varattno ").skip(1).filter_map(|rest| rest.split(' ').next()?.parse().ok())
 }
 
 fn origin(entry: &str) -> Option<(Oid, i16)> {

@@ -1,5 +1,9 @@
 //! What a database holds. A backend reads it from the server; a policy narrows it to what agents may see.
 
+#[doc(hidden)]
+pub mod lineage;
+mod tokens;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +48,12 @@ pub struct Catalog {
     pub operators: Vec<Operator>,
     /// Every cast that is not built in and calls a function.
     pub casts: Vec<Cast>,
+    /// The [collations](Column::collation) under which two different strings can be equal.
+    pub nondeterministic_collations: Vec<String>,
+    /// The role that the catalog was read as, on an engine with row-level security.
+    pub login: String,
+    /// The roles for which the database skips row-level security.
+    pub exemptions: Vec<Exemption>,
 }
 
 impl Catalog {
@@ -74,12 +84,27 @@ pub struct Table {
     pub rows: Option<u64>,
     /// The tables that it is a partition or inheritance child of.
     pub parents: Vec<Name>,
-    /// For a view, the relations that its definition reads directly.
+    /// For a view, or a table that the database fills from others, the relations that it reads directly.
     pub reads: Vec<Name>,
+    /// The columns of those relations that it uses anywhere in its definition. `None` means that it may use any.
+    pub read_columns: Option<Vec<ColumnName>>,
+    /// Whether it may read more than [`reads`](Self::reads): its definition is not readable, or calls a function that
+    /// can read tables.
+    pub has_unknown_reads: bool,
+    /// Its generated columns and, for a view, the columns that pass another relation's column through unchanged.
+    pub derivations: Vec<Derivation>,
     /// Whether the database's own row-level security applies to it.
     pub row_security: bool,
+    /// The columns that its row-level security policies read.
+    pub policy_columns: Vec<String>,
     /// Whether it is one of n0's own tables, which no policy can open.
     pub internal: bool,
+    /// Whether listings and suggestions leave it out, although a query may name it.
+    pub unlisted: bool,
+    /// An id that survives a rename and that no other table gets, on an engine that has one.
+    pub id: Option<String>,
+    /// A value that changes with its definition, where [`id`](Self::id) and the columns' numbers do not show that.
+    pub revision: Option<String>,
 }
 
 impl Table {
@@ -92,6 +117,35 @@ impl Table {
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name)
     }
+}
+
+/// A column of some relation.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct ColumnName {
+    /// The relation.
+    pub table: Name,
+    /// The column's name in it.
+    pub column: String,
+}
+
+/// Says that one column takes its value from another. A column with several sources has an entry for each.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Derivation {
+    /// The column that gets the value.
+    pub column: String,
+    /// The column that the value comes from.
+    pub source: ColumnName,
+}
+
+/// A role that reads tables without their row-level security.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Exemption {
+    /// The role's name.
+    pub role: String,
+    /// Whether the [login role](Catalog::login) is this role or may switch to it.
+    pub assumable: bool,
+    /// The tables that it is exempt on. `None` means all of them.
+    pub tables: Option<Vec<Name>>,
 }
 
 /// The kinds of relation.
@@ -133,6 +187,8 @@ pub struct Column {
     pub collation: Option<String>,
     /// Whether `*` leaves it out.
     pub invisible: bool,
+    /// A number that survives a rename and that no other column of the table gets, on an engine that has one.
+    pub number: Option<i16>,
 }
 
 impl Column {
