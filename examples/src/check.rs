@@ -23,6 +23,9 @@ pub(crate) async fn check(settings: &Settings, host: Host, principal: Option<Pri
     sound &= report("jobs", settings.jobs.check(settings).await.map(Into::into));
     for (name, database) in &databases {
         sound &= report(&format!("connections.{name}"), describe(database).await);
+        if let Ok(validator) = database.validator().await {
+            validator.withheld().iter().for_each(|note| println!("note    connections.{name}: {note}"));
+        }
     }
     match (&gateway, &principal) {
         (None, _) => println!("\nA front end reaches no database. Check the workspaces and policies on a worker."),
@@ -67,7 +70,7 @@ fn tool_names(gateway: &Gateway, principal: &Principal) -> String {
 async fn show(database: &Database, principal: &Principal) -> Result<()> {
     println!("{}\n", database.schema(principal, &SchemaRequest::default()).await?);
     let (validator, dialect) = (database.validator().await?, database.dialect());
-    let tables = &validator.catalog().tables;
+    let tables: Vec<_> = validator.catalog().tables.iter().filter(|table| !table.unlisted).collect();
     for table in tables.iter().take(MOST_COUNTS) {
         let name = dialect.qualify(&table.name);
         match database.query(principal, format!("select count(*) from {name}")).await {

@@ -1,5 +1,7 @@
 //! The role and settings for the database's own row-level security.
 
+use std::collections::BTreeMap;
+
 use n0_core::{Code, ConfigError, Principal, Rejection};
 
 use crate::Native;
@@ -19,21 +21,31 @@ impl Session {
             );
             return Err(ConfigError::new("native", problem));
         }
-        if native.role.is_none() && native.settings.is_empty() {
+        if native.roles.is_empty() && native.settings.is_empty() {
             return Err(ConfigError::new(
                 "native",
                 "give a `role` or `settings`, so that the database can tell tenants apart",
             ));
         }
         let is_word = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
-        if let Some(name) = native.settings.keys().find(|name| !name.contains('.') || !name.split('.').all(is_word)) {
-            return Err(ConfigError::new(
-                "native.settings",
-                format!("`{name}` is not a custom setting. Name it like \"app.tenant\""),
-            ));
+        let mut settings = BTreeMap::new();
+        for (name, value) in &native.settings {
+            if !name.contains('.') || !name.split('.').all(is_word) {
+                let problem = format!("`{name}` is not a custom setting. Name it like \"app.tenant\"");
+                return Err(ConfigError::new("native.settings", problem));
+            }
+            // PostgreSQL ignores case in a setting's name.
+            let (_, first) = settings.entry(name.to_ascii_lowercase()).or_insert((name, value));
+            if *first != value {
+                let problem = format!("`{name}` is set to both `{first}` and `{value}`. Keep one");
+                return Err(ConfigError::new("native.settings", problem));
+            }
         }
-        let role = native.role.iter().map(|role| ("role", role));
-        let all = native.settings.iter().map(|(name, value)| (name.as_str(), value)).chain(role);
+        if let Some([first, second]) = native.roles.windows(2).find(|pair| pair[0] != pair[1]) {
+            return Err(ConfigError::new("native.role", format!("is both `{first}` and `{second}`. Keep one")));
+        }
+        let role = native.roles.first().map(|role| ("role", role));
+        let all = settings.into_values().map(|(name, value)| (name.as_str(), value)).chain(role);
         Ok(Self(all.map(|(name, value)| (name.into(), Template::interpolated(value))).collect()))
     }
 

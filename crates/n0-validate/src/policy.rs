@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 /// The smaller database that agents get. An empty policy allows no table.
 ///
-/// Names are written as in SQL: `orders`, `sales.orders`, `"Price List"`.
+/// Names are written as in SQL: `orders`, `sales.orders`, `"Price List"`. No method undoes an earlier call: two rules for
+/// one table both apply, and settings that contradict each other stop the policy from compiling.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
@@ -37,15 +38,20 @@ impl Policy {
         self.tables([name]).rule(name, rule)
     }
 
-    /// Sets a table's rule without allowing the table. Other tables' filters then see it through this rule.
+    /// Adds a rule for a table without allowing the table. Other tables' filters then see it through this rule.
     #[must_use]
     pub fn rule(mut self, name: &str, rule: Rule) -> Self {
-        self.rules.insert(name.into(), rule);
+        let Rule { rows, columns, hide, mask } = self.rules.entry(name.into()).or_default();
+        rows.extend(rule.rows);
+        columns.extend(rule.columns);
+        hide.extend(rule.hide);
+        mask.extend(rule.mask);
         self
     }
 
-    /// Says that every tenant may see all rows of these allowed tables. Once any table has a row filter, each allowed
-    /// table needs a filter or a place here. A pattern also shares the tables that match it later.
+    /// Says that every tenant may see the same rows of these allowed tables. Once any table has a row filter, each
+    /// allowed table needs a filter that depends on the caller, or a place here. A pattern also shares the tables that
+    /// match it later, but never one that plainly holds tenants' rows.
     #[must_use]
     pub fn shared(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.shared.extend(names.into_iter().map(Into::into));
@@ -69,7 +75,9 @@ impl Policy {
     /// Uses the database's own row-level security. A table that it covers needs no filter of n0's.
     #[must_use]
     pub fn native(mut self, native: Native) -> Self {
-        self.native = Some(native);
+        let Native { roles, settings } = self.native.get_or_insert_default();
+        roles.extend(native.roles);
+        settings.extend(native.settings);
         self
     }
 
@@ -89,11 +97,15 @@ impl Policy {
 /// Filters and masks are SQL expressions over the table's real columns. `:tenant`, `:sub` and `:name` stand for the
 /// principal's claims, as strings.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(from = "RuleSettings")]
 pub struct Rule {
-    pub(crate) rows: Option<String>,
+    /// A row must pass each of these filters.
+    pub(crate) rows: Vec<String>,
+    /// A column must be in each of these lists.
+    pub(crate) columns: Vec<Vec<String>>,
     pub(crate) hide: Vec<String>,
-    pub(crate) mask: BTreeMap<String, String>,
+    /// Columns and their expressions.
+    pub(crate) mask: Vec<(String, String)>,
 }
 
 impl Rule {
@@ -103,10 +115,18 @@ impl Rule {
     }
 
     /// Keeps the rows for which `filter` is true. A subquery in it may read any column of any table, and sees the
-    /// rows that pass that table's own filter.
+    /// rows that pass that table's own filter. After several calls, a row must pass each filter.
     #[must_use]
     pub fn rows(mut self, filter: impl Into<String>) -> Self {
-        self.rows = Some(filter.into());
+        self.rows.push(filter.into());
+        self
+    }
+
+    /// Removes every column but these, whatever a migration adds or renames. A column listed here is shown even if it
+    /// is generated from a hidden one. After several calls, a column must be in each list.
+    #[must_use]
+    pub fn columns(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.columns.push(columns.into_iter().map(Into::into).collect());
         self
     }
 
@@ -117,21 +137,22 @@ impl Rule {
         self
     }
 
-    /// Replaces a column's value with an expression, everywhere that a query uses it.
+    /// Replaces a column's value with an expression, everywhere that a query uses it. A column takes one mask.
     #[must_use]
     pub fn mask(mut self, column: impl Into<String>, expression: impl Into<String>) -> Self {
-        self.mask.insert(column.into(), expression.into());
+        self.mask.push((column.into(), expression.into()));
         self
     }
 }
 
 /// The role and settings that the database's row-level security reads, set for each transaction alone. In each text,
-/// `:name` is replaced by that claim, and `::` is a colon.
+/// `:name` is replaced by that claim, `:name[]` by a claim that may be a list, and `::` is a colon.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(from = "NativeSettings")]
 pub struct Native {
-    pub(crate) role: Option<String>,
-    pub(crate) settings: BTreeMap<String, String>,
+    /// Every role that was given. They must all be the same.
+    pub(crate) roles: Vec<String>,
+    pub(crate) settings: Vec<(String, String)>,
 }
 
 impl Native {
@@ -143,24 +164,54 @@ impl Native {
     /// The role to run as, such as `agent` or `tenant_:tenant`.
     #[must_use]
     pub fn role(mut self, role: impl Into<String>) -> Self {
-        self.role = Some(role.into());
+        self.roles.push(role.into());
         self
     }
 
     /// A custom setting, such as `app.tenant` with the value `:tenant`.
     #[must_use]
     pub fn setting(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.settings.insert(name.into(), value.into());
+        self.settings.push((name.into(), value.into()));
         self
     }
 
     /// For `n0-pool`: whether some caller's queries may run as `role`, on a connection that logged in as `login`.
     #[doc(hidden)]
     pub fn may_run_as(&self, role: &str, login: &str) -> bool {
-        match self.role.as_deref().map(|template| (template, template.split_once(':'))) {
+        match self.roles.first().map(|template| (template, template.split_once(':'))) {
             None => role == login,
             Some((_, Some((start, _)))) => role.starts_with(start),
             Some((fixed, None)) => role == fixed,
         }
+    }
+}
+
+/// A [`Rule`] as a settings file writes it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RuleSettings {
+    rows: Option<String>,
+    columns: Option<Vec<String>>,
+    hide: Vec<String>,
+    mask: BTreeMap<String, String>,
+}
+
+impl From<RuleSettings> for Rule {
+    fn from(RuleSettings { rows, columns, hide, mask }: RuleSettings) -> Self {
+        Self { rows: Vec::from_iter(rows), columns: Vec::from_iter(columns), hide, mask: Vec::from_iter(mask) }
+    }
+}
+
+/// A [`Native`] as a settings file writes it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct NativeSettings {
+    role: Option<String>,
+    settings: BTreeMap<String, String>,
+}
+
+impl From<NativeSettings> for Native {
+    fn from(NativeSettings { role, settings }: NativeSettings) -> Self {
+        Self { roles: Vec::from_iter(role), settings: Vec::from_iter(settings) }
     }
 }

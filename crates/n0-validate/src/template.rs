@@ -2,6 +2,9 @@
 
 use n0_core::{Code, Dialect, Principal, Rejection};
 
+/// Follows a claim's name in a place that takes a list.
+pub(crate) const LIST_SUFFIX: &str = "[]";
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Template {
     pub text: String,
@@ -12,13 +15,14 @@ pub(crate) struct Template {
 }
 
 impl Template {
-    /// Reads plain text in which `:name` is a claim and `::` is a colon.
+    /// Reads plain text in which `:name` is a claim, `:name[]` a claim that may be a list, and `::` is a colon.
     pub(crate) fn interpolated(mut text: &str) -> Self {
         let mut template = Self::default();
         while let Some((before, after)) = text.split_once(':') {
             template.text.push_str(before);
             let length = after.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(after.len());
-            let (name, rest) = after.split_at(length);
+            let is_list = length > 0 && after[length..].starts_with(LIST_SUFFIX);
+            let (name, rest) = after.split_at(length + if is_list { LIST_SUFFIX.len() } else { 0 });
             if name.is_empty() {
                 template.text.push(':');
                 text = rest.strip_prefix(':').unwrap_or(rest);
@@ -80,12 +84,16 @@ impl Template {
     }
 }
 
-/// An empty claim counts as missing, so that it cannot match rows that belong to nobody.
-fn claim<'a>(principal: &'a Principal, name: &str) -> Result<&'a str, Rejection> {
-    principal.claim(name).filter(|value| !value.is_empty() && !value.contains('\0')).ok_or_else(|| {
-        Rejection::new(
-            Code::MissingClaim,
-            format!("Your credentials have no usable `{name}` claim. Ask for a token that has one."),
-        )
-    })
+/// An empty claim counts as missing, so that it cannot match rows that belong to nobody. A list in a place for one value
+/// is refused, since its text differs from every value and so would pass a test such as `:role <> 'viewer'`.
+fn claim<'a>(principal: &'a Principal, place: &str) -> Result<&'a str, Rejection> {
+    let name = place.strip_suffix(LIST_SUFFIX).unwrap_or(place);
+    let problem = match principal.claim(name).filter(|value| !value.is_empty() && !value.contains('\0')) {
+        Some(_) if name == place && principal.is_list(name) => {
+            format!("Your `{name}` claim is a list, where one value is needed. Ask for a token that has one value.")
+        }
+        Some(value) => return Ok(value),
+        None => format!("Your credentials have no usable `{name}` claim. Ask for a token that has one."),
+    };
+    Err(Rejection::new(Code::MissingClaim, problem))
 }

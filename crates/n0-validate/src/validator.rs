@@ -8,7 +8,7 @@ use crate::print::Printer;
 use crate::profile::Profile;
 use crate::template::Template;
 use crate::tree::Source;
-use crate::world::{Namespace, Relation, World};
+use crate::world::{History, Namespace, Relation, World};
 
 /// Checks SQL against the smaller database that a [`Policy`] leaves of a [`Catalog`]. It does no I/O, and clones are
 /// cheap.
@@ -16,6 +16,7 @@ use crate::world::{Namespace, Relation, World};
 pub struct Validator {
     pub(crate) profile: &'static Profile,
     pub(crate) world: Arc<World>,
+    policy: Arc<Policy>,
     session: Session,
     pub(crate) limits: Limits,
 }
@@ -27,15 +28,25 @@ impl Validator {
         problems.into_iter().next().map_or(Ok(validator), Err)
     }
 
-    /// Compiles a policy for a catalog that has changed under it. Whatever a problem touches is hidden from agents.
+    /// Compiles a policy that may not fit the catalog. Whatever a problem touches is hidden from agents. While a rule
+    /// is broken, that includes each table that only a pattern allows, since any of them may be the rule's table under
+    /// a new name. [`recompile`](Self::recompile) can tell them apart.
     pub fn lenient(dialect: Dialect, catalog: &Catalog, policy: &Policy) -> (Self, Vec<ConfigError>) {
-        let profile = Profile::of(dialect, catalog);
-        let (session, (world, problems)) =
-            match policy.native.as_ref().map(|native| Session::new(profile, native)).transpose() {
-                Ok(session) => (session.unwrap_or_default(), World::new(profile, catalog, policy)),
-                Err(problem) => (Session::default(), (World::new(profile, catalog, &Policy::new()).0, vec![problem])),
-            };
-        (Self { profile, world: Arc::new(world), session, limits: Limits::default() }, problems)
+        Self::compile(dialect, catalog, Arc::new(policy.clone()), None)
+    }
+
+    /// Compiles the same policy for a later catalog of the same database. Whatever a problem touches is hidden from
+    /// agents. So are the rows and columns that this validator hides, under the names that a migration has given them.
+    pub fn recompile(&self, catalog: &Catalog) -> (Self, Vec<ConfigError>) {
+        let (policy, history) = (Arc::clone(&self.policy), Some(&*self.world.history));
+        let (validator, problems) = Self::compile(self.profile.dialect, catalog, policy, history);
+        (validator.limits(self.limits.clone()), problems)
+    }
+
+    /// What the policy's patterns and rules would show, but n0 hides because it holds what a rule protects. Each entry
+    /// says why, and how to show it on purpose. These are for the operator, and do not stop start-up.
+    pub fn withheld(&self) -> &[String] {
+        &self.world.withheld
     }
 
     /// Replaces the default limits.
@@ -64,14 +75,14 @@ impl Validator {
         self.print_table(&found).into_sql(self.profile.dialect, principal)
     }
 
-    /// A query for each rule, under the rule's key in the settings. Only the database can tell whether the types in a
-    /// rule fit, so have it plan each of these, and pass the keys of those it refuses to [`without`](Self::without).
+    /// A query for each rule that has a filter or a mask, under the rule's key in the settings. Only the database can
+    /// tell whether the types in a rule fit, so have it plan each of these, and pass the keys of those it refuses to
+    /// [`without`](Self::without).
     pub fn probes(&self) -> Vec<(String, String)> {
         let probe = |table: &Arc<Relation>| {
-            Some((
-                table.rule.as_ref()?.key.clone(),
-                format!("SELECT * FROM {} AS probe", self.print_table(table).to_probe()),
-            ))
+            let rule =
+                table.rule.as_ref().filter(|rule| rule.filter.is_some() || rule.masks.iter().any(Option::is_some))?;
+            Some((rule.key.clone(), format!("SELECT * FROM {} AS probe", self.print_table(table).to_probe())))
         };
         let mut probes: Vec<_> = self.world.relations.values().flatten().filter_map(probe).collect();
         // A rule's partitions all have the same column types.
@@ -86,6 +97,23 @@ impl Validator {
         let mut narrower = self.clone();
         Arc::make_mut(&mut narrower.world).close(keys);
         narrower
+    }
+
+    fn compile(
+        dialect: Dialect,
+        catalog: &Catalog,
+        policy: Arc<Policy>,
+        history: Option<&History>,
+    ) -> (Self, Vec<ConfigError>) {
+        let profile = Profile::of(dialect, catalog);
+        let (session, (world, problems)) =
+            match policy.native.as_ref().map(|native| Session::new(profile, native)).transpose() {
+                Ok(session) => (session.unwrap_or_default(), World::new(profile, catalog, &policy, history)),
+                Err(problem) => {
+                    (Session::default(), (World::new(profile, catalog, &Policy::new(), None).0, vec![problem]))
+                }
+            };
+        (Self { profile, world: Arc::new(world), policy, session, limits: Limits::default() }, problems)
     }
 
     fn print_table(&self, table: &Relation) -> Template {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use n0_core::{ConfigError, Dialect, Error, Limits};
-use n0_pool::{Backend, Budget, Database};
+use n0_pool::{Backend, Budget, Database, DatabaseBuilder};
 use n0_validate::{Native, Policy, Rule};
 use serde::Deserialize;
 
@@ -33,6 +33,7 @@ pub(crate) struct Connection {
     budget: Option<Budget>,
     shared_budget: Option<String>,
     refresh_ms: Option<u64>,
+    max_catalog_age_ms: Option<u64>,
 }
 
 impl Connection {
@@ -56,10 +57,10 @@ impl Connection {
         let budget = budget.map_err(|problem| ConfigError::new("shared_budget", problem))?;
         let backend = Backend::connect(&settings.variable("url_env", &self.url_env)?, budget).await?;
         let database = Database::builder(backend, self.policy()).limits(self.limits.clone());
-        let database = match self.refresh_ms {
-            Some(every) => database.refresh_every(Duration::from_millis(every)).open().await?,
-            None => database.open().await?,
-        };
+        let database =
+            self.refresh_ms.map(Duration::from_millis).into_iter().fold(database, DatabaseBuilder::refresh_every);
+        let max_age = self.max_catalog_age_ms.map(Duration::from_millis);
+        let database = max_age.into_iter().fold(database, DatabaseBuilder::max_catalog_age).open().await?;
         if self.engine.is_some_and(|engine| engine != database.dialect()) {
             return Err(ConfigError::new("engine", format!("the URL is for {}", database.dialect())).into());
         }

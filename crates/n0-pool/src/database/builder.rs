@@ -8,6 +8,10 @@ use super::snapshot::{Loader, Snapshots};
 use super::{Database, Shared};
 use crate::Backend;
 
+/// By default, a catalog serves until this many readings in a row are overdue.
+const MISSED_READINGS: u32 = 5;
+const LEAST_DEFAULT_AGE: Duration = Duration::from_secs(5);
+
 /// The settings of a [`Database`].
 #[derive(Debug)]
 #[must_use = "nothing happens until `open`"]
@@ -16,11 +20,18 @@ pub struct DatabaseBuilder {
     policy: Policy,
     limits: Limits,
     refresh_every: Duration,
+    max_catalog_age: Option<Duration>,
 }
 
 impl DatabaseBuilder {
     pub(super) fn new(backend: Backend, policy: Policy) -> Self {
-        Self { backend, policy, limits: Limits::default(), refresh_every: Duration::from_secs(60) }
+        Self {
+            backend,
+            policy,
+            limits: Limits::default(),
+            refresh_every: Duration::from_secs(60),
+            max_catalog_age: None,
+        }
     }
 
     /// The limits on each query and its answer.
@@ -33,16 +44,28 @@ impl DatabaseBuilder {
         Self { refresh_every, ..self }
     }
 
+    /// How long the last catalog serves while no newer one can be read. After that, calls are `unavailable` until a
+    /// reading succeeds. The default is five times [`refresh_every`](Self::refresh_every), and at least 5 s.
+    pub fn max_catalog_age(self, age: Duration) -> Self {
+        Self { max_catalog_age: Some(age), ..self }
+    }
+
     /// Reads the catalog and compiles the policy. A wrong limit or rule is an error that names its key.
     ///
     /// A database that cannot be reached is no error: it serves once it is back and its policy has compiled.
     pub async fn open(self) -> Result<Database, Error> {
-        let Self { backend, policy, limits, refresh_every } = self;
+        let Self { backend, policy, limits, refresh_every, max_catalog_age } = self;
         limits.validate()?;
         if refresh_every.is_zero() {
             return Err(ConfigError::new("refresh_ms", "must be at least 1").into());
         }
-        let snapshots = Snapshots::start(Loader::new(backend.clone(), policy, limits.clone()), refresh_every).await?;
+        let max_age = max_catalog_age.unwrap_or(refresh_every.saturating_mul(MISSED_READINGS).max(LEAST_DEFAULT_AGE));
+        if max_catalog_age.is_some() && max_age <= refresh_every {
+            let problem = format!("must be more than `refresh_ms`, which is {}", refresh_every.as_millis());
+            return Err(ConfigError::new("max_catalog_age_ms", problem).into());
+        }
+        let loader = Loader::new(backend.clone(), policy, limits.clone());
+        let snapshots = Snapshots::start(loader, refresh_every, max_age).await?;
         Ok(Database(Arc::new(Shared { backend, limits, snapshots })))
     }
 }

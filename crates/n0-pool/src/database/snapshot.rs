@@ -1,5 +1,6 @@
 //! Keeps the compiled policy in step with the database's schema.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,11 +29,15 @@ pub(super) struct Snapshot {
 pub(super) struct Snapshots {
     status: watch::Receiver<Status>,
     wanted: Arc<Notify>,
+    /// How long a snapshot serves if no newer one can be had.
+    max_age: Duration,
 }
 
 /// The latest reading. If it failed, the snapshot is still the one before.
 struct Status {
     snapshot: Option<Arc<Snapshot>>,
+    /// When the snapshot was made.
+    compiled: Instant,
     error: Option<Error>,
     started: Instant,
     took: Duration,
@@ -43,16 +48,16 @@ pub(super) struct Loader {
     policy: Arc<Policy>,
     limits: Limits,
     /// What was last logged, so that a lasting problem is logged once.
-    problems: Vec<String>,
+    problems: HashSet<String>,
 }
 
 impl Snapshots {
-    pub(super) async fn start(mut loader: Loader, every: Duration) -> Result<Self, Error> {
+    pub(super) async fn start(mut loader: Loader, every: Duration, max_age: Duration) -> Result<Self, Error> {
         let mut first = if loader.backend.was_just_down() {
             let error = Some(Error::new("cannot read the catalog", "the database cannot be reached"));
-            Status { snapshot: None, error, started: Instant::now(), took: Duration::ZERO }
+            Status { snapshot: None, compiled: Instant::now(), error, started: Instant::now(), took: Duration::ZERO }
         } else {
-            loader.read(None).await
+            loader.read(None, Instant::now()).await
         };
         if let Some(error) = first.error.take_if(|error| error.as_config().is_some()) {
             return Err(error);
@@ -65,20 +70,31 @@ impl Snapshots {
                 () = loader.follow(&sender, &prompts, every) => {}
             }
         });
-        Ok(Self { status, wanted })
+        Ok(Self { status, wanted, max_age })
     }
 
     pub(super) async fn current(&self) -> Result<Arc<Snapshot>, Rejection> {
-        if !self.is_ready() {
-            self.catch_up().await;
+        if let Some(snapshot) = self.usable() {
+            return Ok(snapshot);
         }
-        self.status.borrow().snapshot.clone().ok_or_else(|| {
-            Rejection::new(Code::Unavailable, "The database is not available yet. Retry in a few seconds.")
+        self.catch_up().await;
+        self.usable().ok_or_else(|| {
+            let problem = match self.status.borrow().snapshot {
+                None => "The database is not available yet",
+                Some(_) => "The database's schema cannot be read",
+            };
+            Rejection::new(Code::Unavailable, format!("{problem}. Retry in a few seconds."))
         })
     }
 
     pub(super) fn is_ready(&self) -> bool {
-        self.status.borrow().snapshot.is_some()
+        self.usable().is_some()
+    }
+
+    /// The latest snapshot, unless it is too old.
+    fn usable(&self) -> Option<Arc<Snapshot>> {
+        let status = self.status.borrow();
+        status.snapshot.clone().filter(|_| status.compiled.elapsed() <= self.max_age)
     }
 
     /// Waits for a reading that starts after now.
@@ -111,7 +127,7 @@ impl Snapshots {
 
 impl Loader {
     pub(super) fn new(backend: Backend, policy: Policy, limits: Limits) -> Self {
-        Self { backend, policy: Arc::new(policy), limits, problems: Vec::new() }
+        Self { backend, policy: Arc::new(policy), limits, problems: HashSet::new() }
     }
 
     async fn follow(&mut self, sender: &watch::Sender<Status>, wanted: &Notify, every: Duration) {
@@ -123,36 +139,37 @@ impl Loader {
             if self.backend.is_closed() {
                 return;
             }
-            let previous = sender.borrow().snapshot.clone();
-            sender.send_replace(self.read(previous).await);
+            let (previous, compiled) = (sender.borrow().snapshot.clone(), sender.borrow().compiled);
+            sender.send_replace(self.read(previous, compiled).await);
         }
     }
 
-    async fn read(&mut self, previous: Option<Arc<Snapshot>>) -> Status {
+    /// `compiled` is when the previous snapshot was made.
+    async fn read(&mut self, previous: Option<Arc<Snapshot>>, mut compiled: Instant) -> Status {
         let started = Instant::now();
-        let (snapshot, error, problems) = match self.compile(previous.is_none()).await {
+        let earlier = previous.as_ref().map(|snapshot| Arc::clone(&snapshot.validator));
+        let (snapshot, error, problems) = match self.compile(earlier).await {
             Ok((validator, closed)) => {
-                let snapshot = Snapshot { validator: Arc::new(validator), cache: Cache::default() };
                 let closed = closed.iter().map(|problem| format!("closed to agents until this is fixed: {problem}"));
-                (Some(Arc::new(snapshot)), None, closed.collect())
+                let problems = closed.chain(validator.withheld().iter().cloned()).collect();
+                compiled = Instant::now();
+                (Some(Arc::new(Snapshot { validator: Arc::new(validator), cache: Cache::default() })), None, problems)
             }
             Err(error) => {
                 let problem = explain(&error);
-                (previous, Some(error), vec![problem])
+                (previous, Some(error), HashSet::from([problem]))
             }
         };
-        if problems != self.problems {
-            problems
-                .iter()
-                .for_each(|problem| tracing::warn!(problem, "a database's catalog or policy is not in order"));
-            self.problems = problems;
+        for problem in problems.difference(&self.problems) {
+            tracing::warn!(problem, "a database's catalog or policy is not in order");
         }
-        Status { snapshot, error, started, took: started.elapsed() }
+        self.problems = problems;
+        Status { snapshot, compiled, error, started, took: started.elapsed() }
     }
 
     /// The first time, any problem is an error. After that, it closes the table that has it.
-    async fn compile(&self, strict: bool) -> Result<(Validator, Vec<ConfigError>), Error> {
-        let (backend, policy) = (&self.backend, Arc::clone(&self.policy));
+    async fn compile(&self, earlier: Option<Arc<Validator>>) -> Result<(Validator, Vec<ConfigError>), Error> {
+        let (backend, policy, strict) = (&self.backend, Arc::clone(&self.policy), earlier.is_none());
         let catalog = async {
             let mut lease = backend.lease(UPKEEP).await?;
             let mut catalog = lease.connection()?.catalog().await?;
@@ -163,7 +180,10 @@ impl Loader {
             Ok((catalog, exemption))
         };
         let ((catalog, exemption), dialect) = (backend.within(READ_DEADLINE, catalog).await?, backend.dialect());
-        let compiled = tokio::task::spawn_blocking(move || Validator::lenient(dialect, &catalog, &policy));
+        let compiled = tokio::task::spawn_blocking(move || match earlier {
+            Some(earlier) => earlier.recompile(&catalog),
+            None => Validator::lenient(dialect, &catalog, &policy),
+        });
         let (validator, problems) = compiled.await.map_err(|cause| Error::new("cannot compile a policy", cause))?;
         let mut problems: Vec<_> = exemption.into_iter().chain(problems).collect();
         if strict && !problems.is_empty() {

@@ -1,11 +1,12 @@
 //! Native row-level security that is switched on, and does not apply.
 
-use n0_core::{Code, Error, Principal};
+use n0_core::{Code, Dialect, Error, Principal};
+use n0_pool::postgres::introspect;
 use n0_pool::{Budget, Database, Postgres};
 use n0_testkit::postgres;
-use n0_validate::{Native, Policy};
+use n0_validate::{Native, Policy, Validator};
 
-use crate::support::{cell, code};
+use crate::support::{Observer, cell, code};
 
 /// A database of its own, as the role `<prefix>_login`, which may become `<prefix>_acme` and `<prefix>_owner`.
 fn notes(prefix: &str) -> (String, String) {
@@ -64,4 +65,26 @@ async fn a_role_that_is_exempt_never_starts_and_later_closes_its_tables() {
     postgres().psql(&admin, "alter role exempt_acme bypassrls");
     database.refresh().await.unwrap();
     assert_eq!(code(&database, "select tenant from nested").await, Code::UnknownTable);
+}
+
+#[tokio::test]
+async fn a_validator_alone_refuses_a_role_that_is_exempt() {
+    let (url, admin) = notes("alone");
+    postgres().psql(&admin, "create role alone_heir in role alone_owner; create role alone_other bypassrls");
+    let compile = async |url: &str, role: Option<&str>| {
+        let catalog = introspect(&Observer::new(url).await.0).await.unwrap();
+        let native = role.into_iter().fold(Native::new().setting("app.tenant", ":tenant"), Native::role);
+        Validator::new(Dialect::Postgres, &catalog, &Policy::new().tables(["invoker"]).native(native))
+    };
+    let roles = ["alone_owner", "alone_heir", "alone_other", "alone_:tenant"];
+    for (url, role) in roles.map(|role| (&url, Some(role))).into_iter().chain([(&admin, None)]) {
+        let refusal = compile(url, role).await.unwrap_err().to_string();
+        assert!(refusal.contains("does not apply to the role"), "{role:?}: {refusal}");
+    }
+    // The login role inherits nothing from the owner, and cannot become `alone_other`.
+    for role in [None, Some("alone_acme")] {
+        compile(&url, role).await.unwrap();
+    }
+    postgres().psql(&admin, "alter table notes force row level security");
+    compile(&url, Some("alone_:tenant")).await.unwrap();
 }

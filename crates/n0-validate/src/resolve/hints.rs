@@ -1,6 +1,7 @@
 //! Refusals for names that do not resolve. Each suggestion is drawn from what the caller may see.
 
-use n0_core::{Code, Rejection, nearest};
+use n0_core::catalog::{Table, TableKind};
+use n0_core::{Catalog, Code, Rejection, nearest};
 
 use super::Resolver;
 use super::scope::{Binding, Slot};
@@ -12,7 +13,7 @@ impl Resolver<'_> {
     pub(super) fn no_table(&self, path: &[String]) -> Rejection {
         let name = path.last().map_or("", String::as_str);
         let catalog = self.names.catalog();
-        let tables = || catalog.tables.iter().map(|table| &table.name);
+        let tables = || listed(catalog).map(|table| &table.name);
         let is_system =
             name.starts_with("pg_") || path.iter().rev().skip(1).any(|schema| (self.profile.is_system_schema)(schema));
         let near = nearest(name, self.ctes.iter().map(|cte| &*cte.name).chain(tables().map(|table| &*table.name)));
@@ -184,4 +185,12 @@ impl Resolver<'_> {
     fn quote(&self, name: &str) -> String {
         self.profile.dialect.quote(name).into_owned()
     }
+}
+
+/// The tables that the schema lists. A partition's name may tell of another tenant, and its parent stands for it.
+fn listed(catalog: &Catalog) -> impl Iterator<Item = &Table> {
+    catalog
+        .tables
+        .iter()
+        .filter(|table| !table.unlisted && (table.kind != TableKind::Partition || table.parents.is_empty()))
 }

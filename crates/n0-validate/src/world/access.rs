@@ -1,6 +1,6 @@
-//! Matches a policy's names to a catalog's tables, and decides which tables agents get under which rules.
+//! Matches a policy's names and patterns to a catalog's tables.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use n0_core::catalog::Table;
 use n0_core::{Catalog, ConfigError, Name, nearest};
@@ -9,16 +9,29 @@ use super::names::{on_path, spell};
 use crate::profile::Profile;
 use crate::{Policy, Rule, parse};
 
-/// Tables are indexes into the catalog's.
+/// What a policy says of each table. Tables are indexes into the catalog's.
 pub(super) struct Access<'a> {
-    profile: &'static Profile,
-    catalog: &'a Catalog,
+    pub profile: &'static Profile,
+    pub catalog: &'a Catalog,
+    pub policy: &'a Policy,
+    /// How `tables` matches each table.
+    pub allowed: Vec<Match>,
+    /// How `shared` matches each table.
+    pub shared: Vec<Match>,
+    /// Each table's rules, with their keys. It has several if the policy spells its name in several ways.
+    pub own_rules: BTreeMap<usize, Vec<(String, &'a Rule)>>,
+    /// Whether some rule names no table.
+    pub has_lost_rule: bool,
     by_name: HashMap<(&'a str, &'a str), usize>,
-    rules: BTreeMap<usize, (String, &'a Rule)>,
-    allowed: Vec<bool>,
-    parents: HashSet<&'a Name>,
-    /// Whether the database's own row-level security stands in for a filter.
-    native: bool,
+    children: HashMap<&'a Name, Vec<usize>>,
+}
+
+/// How a list in the policy matches a table, from weakest to strongest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Match {
+    None,
+    Pattern,
+    Name,
 }
 
 impl<'a> Access<'a> {
@@ -30,45 +43,40 @@ impl<'a> Access<'a> {
     ) -> Self {
         let named = |(index, table): (usize, &'a Table)| ((&*table.name.schema, &*table.name.name), index);
         let by_name = catalog.tables.iter().enumerate().filter(|(_, table)| !table.internal).map(named).collect();
-        let native = policy.native.is_some();
-        let parents = catalog.tables.iter().flat_map(|table| &table.parents).collect();
+        let mut children = HashMap::<_, Vec<_>>::new();
+        for (index, table) in catalog.tables.iter().enumerate() {
+            table.parents.iter().for_each(|parent| children.entry(parent).or_default().push(index));
+        }
+        let (allowed, shared, own_rules, has_lost_rule) = Default::default();
         let mut access =
-            Self { profile, catalog, by_name, rules: BTreeMap::new(), allowed: Vec::new(), parents, native };
+            Self { profile, catalog, policy, allowed, shared, own_rules, has_lost_rule, by_name, children };
         access.allowed = access.select("tables", &policy.tables, problems);
-        let shared = access.select("shared", &policy.shared, problems);
-        let mut lost_rule = false;
+        access.shared = access.select("shared", &policy.shared, problems);
         for (name, rule) in &policy.rules {
             let key = format!("rules.{name}");
             match access.exact(name) {
-                Ok(index) => {
-                    if let Some((other, _)) = access.rules.insert(index, (key.clone(), rule)) {
-                        problems.push(ConfigError::new(key, format!("`{other}` is for the same table. Merge the two")));
-                        access.allowed[index] = false;
-                    }
-                }
+                Ok(index) => access.own_rules.entry(index).or_default().push((key, rule)),
                 Err(problem) => {
-                    lost_rule |= !rule.hide.is_empty() || !rule.mask.is_empty();
+                    access.has_lost_rule = true;
                     problems.push(ConfigError::new(key, problem));
                 }
             }
         }
-        if lost_rule {
-            // The table may live on under a new name, which a pattern would show with nothing hidden.
-            let named: HashSet<_> = policy.tables.iter().filter_map(|name| access.exact(name).ok()).collect();
-            for (index, allowed) in access.allowed.iter_mut().enumerate() {
-                *allowed &= named.contains(&index) || access.rules.contains_key(&index);
-            }
-        }
-        access.close_ways_round(problems);
-        if native || policy.rules.values().any(|rule| rule.rows.is_some()) {
-            access.close_unshared(policy, &shared, problems);
-        }
         access
     }
 
-    /// The tables that are allowed or have a rule, and which of them are allowed.
-    pub(super) fn to_compile(&self) -> impl Iterator<Item = (usize, bool)> {
-        self.allowed.iter().copied().enumerate().filter(|(index, allowed)| *allowed || self.rules.contains_key(index))
+    /// The tables that are allowed or have a rule.
+    pub(super) fn to_compile(&self) -> impl Iterator<Item = usize> {
+        (0..self.allowed.len()).filter(|index| self.is_allowed(*index) || self.own_rules.contains_key(index))
+    }
+
+    pub(super) fn is_allowed(&self, index: usize) -> bool {
+        self.allowed[index] != Match::None
+    }
+
+    /// Whether the policy names a table anywhere, as opposed to matching it with a pattern.
+    pub(super) fn is_named(&self, index: usize) -> bool {
+        self.allowed[index] == Match::Name || self.shared[index] == Match::Name || self.own_rules.contains_key(&index)
     }
 
     pub(super) fn find(&self, schema: Option<&str>, name: &str) -> Option<usize> {
@@ -77,10 +85,21 @@ impl<'a> Access<'a> {
 
     /// The rules of a table and of its ancestors, nearest first, each with its key and the table that it names.
     pub(super) fn rules(&self, index: usize) -> impl Iterator<Item = (&str, &'a Rule, &'a Table)> {
-        let tables = &self.catalog.tables;
-        self.lineage(index)
-            .into_iter()
-            .filter_map(move |at| self.rules.get(&at).map(|(key, rule)| (&**key, *rule, &tables[at])))
+        let own = move |at| {
+            let rules = self.own_rules.get(&at).into_iter().flatten();
+            rules.map(move |(key, rule)| (&**key, *rule, &self.catalog.tables[at]))
+        };
+        self.lineage(index).into_iter().flat_map(own)
+    }
+
+    /// The text of each filter that applies to a table.
+    pub(super) fn filters(&self, index: usize) -> impl Iterator<Item = &'a String> {
+        self.rules(index).flat_map(|(_, rule, _)| &rule.rows)
+    }
+
+    /// Whether the database's own row-level security stands in for a filter on a table.
+    pub(super) fn is_secured(&self, index: usize) -> bool {
+        self.policy.native.is_some() && self.catalog.tables[index].row_security
     }
 
     /// Whether a table's row count would tell of rows that the caller may not see.
@@ -89,16 +108,25 @@ impl<'a> Access<'a> {
         self.index(name).is_some_and(|index| self.has_filter(index) || secured(index))
     }
 
-    pub(super) fn has_children(&self, name: &Name) -> bool {
-        self.parents.contains(name)
+    /// Whether a table only stores some of the rows of one of `parents`, whose rows are filtered. The names and the
+    /// number of such tables can tell of other tenants. One that the policy names does not count.
+    pub(super) fn is_slice_of_filtered(&self, table: &Table, parents: &[Name]) -> bool {
+        let is_alike = |parent: usize| self.catalog.tables[parent].columns.len() >= table.columns.len();
+        parents.iter().any(|parent| self.hides_rows(parent) && self.index(parent).is_some_and(is_alike))
+            && self.index(&table.name).is_some_and(|index| self.allowed[index] != Match::Name)
     }
 
-    fn index(&self, name: &Name) -> Option<usize> {
+    /// The partitions or inheritance children directly under a table.
+    pub(super) fn children(&self, name: &Name) -> &[usize] {
+        self.children.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn index(&self, name: &Name) -> Option<usize> {
         self.find(Some(&name.schema), &name.name)
     }
 
     /// A table and its ancestors.
-    fn lineage(&self, index: usize) -> Vec<usize> {
+    pub(super) fn lineage(&self, index: usize) -> Vec<usize> {
         let (mut lineage, mut next) = (vec![index], 0);
         while let Some(at) = lineage.get(next) {
             let parents = self.catalog.tables[*at].parents.iter().filter_map(|name| self.index(name));
@@ -109,81 +137,25 @@ impl<'a> Access<'a> {
         lineage
     }
 
-    fn has_filter(&self, index: usize) -> bool {
-        self.rules(index).any(|(_, rule, _)| rule.rows.is_some())
+    pub(super) fn has_filter(&self, index: usize) -> bool {
+        self.filters(index).next().is_some()
     }
 
-    /// A parent shows its children's rows, so it must hide whatever they hide.
-    fn close_ways_round(&mut self, problems: &mut Vec<ConfigError>) {
-        let covers = |rule: &Rule, table: &Table, column: &str| {
-            rule.hide
-                .iter()
-                .chain(rule.mask.keys())
-                .any(|name| column_named(table, name).is_some_and(|found| found == column))
-        };
-        let mut open = Vec::new();
-        for (child, (key, rule)) in &self.rules {
-            for parent in self.lineage(*child).into_iter().skip(1).filter(|parent| self.allowed[*parent]) {
-                let table = &self.catalog.tables[parent];
-                let shows = |column: &str| {
-                    covers(rule, table, column) && !self.rules(parent).any(|(_, own, _)| covers(own, table, column))
-                };
-                if (rule.rows.is_some() && !self.has_filter(parent))
-                    || table.columns.iter().any(|column| shows(&column.name))
-                {
-                    let problem =
-                        format!("its rows also show through `{}`. Put the rule on that table", self.spell(parent));
-                    problems.push(ConfigError::new(key, problem));
-                    open.push(parent);
-                }
-            }
-        }
-        open.into_iter().for_each(|parent| self.allowed[parent] = false);
+    /// A table's name for a message.
+    pub(super) fn spell(&self, index: usize) -> String {
+        spell(self.profile.dialect, self.catalog, &self.catalog.tables[index].name)
     }
 
-    fn close_unshared(&mut self, policy: &Policy, shared: &[bool], problems: &mut Vec<ConfigError>) {
-        for index in
-            policy.shared.iter().filter_map(|name| self.exact(name).ok()).filter(|index| self.has_filter(*index))
-        {
-            let problem =
-                format!("`{}` has a row filter, so it is not shared. Remove one of the two", self.spell(index));
-            problems.push(ConfigError::new("shared", problem));
-        }
-        let mut unshared = Vec::new();
-        for index in 0..self.allowed.len() {
-            let secured = |index: &usize| self.native && self.catalog.tables[*index].row_security;
-            let lineage = self.lineage(index);
-            if !self.allowed[index] || self.has_filter(index) || secured(&index) || lineage.iter().any(|at| shared[*at])
-            {
-                continue;
-            }
-            // The database applies a parent's row-level security only to queries that name the parent.
-            if !lineage.iter().any(secured) {
-                unshared.push(self.spell(index));
-            }
-            self.allowed[index] = false;
-        }
-        if !unshared.is_empty() {
-            let more = if unshared.len() > 20 { format!(" and {} more", unshared.len() - 20) } else { String::new() };
-            unshared.truncate(20);
-            let problem = format!(
-                "every tenant would see all of `{}`{more}. Give each a row filter, list it in `shared`, or take it out of `tables`",
-                unshared.join("`, `")
-            );
-            problems.push(ConfigError::new("shared", problem));
-        }
-    }
-
-    /// For each table, whether one of the names or patterns matches it.
-    fn select(&self, key: &str, patterns: &[String], problems: &mut Vec<ConfigError>) -> Vec<bool> {
-        let mut selected = vec![false; self.catalog.tables.len()];
+    /// For each table, how the names and patterns match it.
+    fn select(&self, key: &str, patterns: &[String], problems: &mut Vec<ConfigError>) -> Vec<Match> {
+        let mut selected = vec![Match::None; self.catalog.tables.len()];
         for text in patterns {
             let mut mark = |keep: &dyn Fn(&str) -> bool| {
                 let matches = self
                     .by_name
                     .iter()
                     .filter(|((schema, _), _)| keep(schema) && !(self.profile.is_system_schema)(schema));
-                matches.map(|(_, index)| selected[*index] = true).count()
+                matches.map(|(_, index)| selected[*index] = selected[*index].max(Match::Pattern)).count()
             };
             let problem = match parse::pattern(self.profile, text).as_deref() {
                 Some([None, None]) => {
@@ -194,7 +166,7 @@ impl<'a> Access<'a> {
                 Some([Some(_), None]) => format!("`{text}` matches no table that the database role may read"),
                 _ => match self.exact(text) {
                     Ok(index) => {
-                        selected[index] = true;
+                        selected[index] = Match::Name;
                         continue;
                     }
                     Err(problem) => problem,
@@ -226,10 +198,6 @@ impl<'a> Access<'a> {
                 format!("the database role can read no table `{text}`{}", hint.unwrap_or_default())
             },
         )
-    }
-
-    fn spell(&self, index: usize) -> String {
-        spell(self.profile.dialect, self.catalog, &self.catalog.tables[index].name)
     }
 }
 

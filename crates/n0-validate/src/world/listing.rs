@@ -50,9 +50,12 @@ pub(super) fn visible(
 }
 
 fn narrow(table: &Table, relation: &Relation, relations: &HashMap<&Name, &Relation>, access: &Access<'_>) -> Table {
-    let mut narrow = table.clone();
-    narrow.reads.clear();
+    let (reads, read_columns, derivations, policy_columns, id, revision) = Default::default();
+    let mut narrow = Table { reads, read_columns, derivations, policy_columns, id, revision, ..table.clone() };
+    // A column's number would tell how many columns are hidden before it.
+    narrow.columns.iter_mut().for_each(|column| column.number = None);
     narrow.parents.retain(|parent| relations.contains_key(parent));
+    narrow.unlisted = access.is_slice_of_filtered(table, &narrow.parents);
     narrow.rows = table.rows.filter(|_| !access.hides_rows(&table.name));
     narrow.foreign_keys.retain(|key| {
         let target = relations.get(&key.table);
@@ -61,7 +64,7 @@ fn narrow(table: &Table, relation: &Relation, relations: &HashMap<&Name, &Relati
     });
     let Some(rule) = &relation.rule else { return narrow };
     let shown = |(field, mask): (&crate::ty::Field, &Option<_>)| {
-        let column = table.column(&field.name)?;
+        let column = narrow.column(&field.name)?;
         let is_text = field.ty.class() == Some(Class::Text);
         Some(match mask {
             None => column.clone(),

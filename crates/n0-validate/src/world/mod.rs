@@ -2,19 +2,30 @@
 //! show in an answer, an error or a hint.
 
 mod access;
+mod columns;
+mod copies;
+mod exemptions;
+mod exposure;
+mod filters;
+mod history;
 mod listing;
 mod names;
 pub(crate) mod routines;
 mod rules;
+mod sharing;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use n0_core::catalog::Index;
 use n0_core::{Catalog, ConfigError, Name};
 
 use self::access::Access;
+use self::columns::Concealed;
+use self::exposure::Exposure;
+use self::filters::Tenancy;
+pub(crate) use self::history::History;
 pub(crate) use self::names::{qualified, spell};
 use self::routines::Routines;
 use self::rules::Compiler;
@@ -32,6 +43,10 @@ pub(crate) struct World {
     pub relations: HashMap<String, Vec<Arc<Relation>>>,
     pub routines: Routines,
     pub types: Types,
+    /// What this catalog and the earlier ones say about where protected data is.
+    pub history: Arc<History>,
+    /// See [`Validator::withheld`](crate::Validator::withheld).
+    pub withheld: Vec<String>,
 }
 
 /// A table as a query may see it.
@@ -68,6 +83,17 @@ pub(crate) struct CompiledRule {
     pub indexes: Vec<Index>,
     /// The types that it reads which are not built in.
     pub user_types: Vec<Arc<Name>>,
+    /// How the filter depends on the caller.
+    tenancy: Tenancy,
+}
+
+/// What compiling a policy has to tell the operator.
+#[derive(Default)]
+struct Findings {
+    /// These stop start-up.
+    problems: Vec<ConfigError>,
+    /// These do not.
+    withheld: Vec<String>,
 }
 
 /// Where a query's names are looked up.
@@ -80,19 +106,34 @@ pub(crate) trait Namespace {
 }
 
 impl World {
-    /// Whatever a problem touches is left out of the world.
-    pub(crate) fn new(profile: &'static Profile, catalog: &Catalog, policy: &Policy) -> (Self, Vec<ConfigError>) {
-        let mut problems = Vec::new();
-        let access = Access::new(profile, catalog, policy, &mut problems);
+    /// Whatever a problem touches is left out of the world. `earlier` is the history of the world that this one replaces.
+    pub(crate) fn new(
+        profile: &'static Profile,
+        catalog: &Catalog,
+        policy: &Policy,
+        earlier: Option<&History>,
+    ) -> (Self, Vec<ConfigError>) {
+        let (mut findings, mut history) = (Findings::default(), earlier.cloned().unwrap_or_default());
+        let catalog = &*exemptions::remove_unsecured(catalog, policy, &mut findings.problems);
+        let access = Access::new(profile, catalog, policy, &mut findings.problems);
+        let concealed = Concealed::find(&access, &mut history, &mut findings);
+
         let compiler = Compiler::new(profile, catalog, &access);
-        let mut tables = Vec::new();
-        for (index, allowed) in access.to_compile() {
-            match compiler.for_agents(index) {
-                Ok(relation) if allowed => tables.push((&catalog.tables[index], Arc::new(relation))),
-                Ok(_) => {}
-                Err(problem) => problems.push(problem),
+        let mut compiled = BTreeMap::new();
+        for index in access.to_compile() {
+            match compiler.for_agents(index, &concealed) {
+                Ok(relation) => drop(compiled.insert(index, relation)),
+                Err(problem) => findings.problems.push(problem),
             }
         }
+
+        let exposure = Exposure::trace(&access, &concealed, &compiled, &mut history);
+        sharing::close_unsafe(&access, &exposure, &history, &mut compiled, &mut findings);
+        history.is_established = true;
+
+        let Findings { mut problems, withheld } = findings;
+        let tables: Vec<_> =
+            compiled.into_iter().map(|(index, relation)| (&catalog.tables[index], Arc::new(relation))).collect();
         let routines = Routines::for_agents(profile, catalog, policy, &mut problems);
         let mut relations = HashMap::<_, Vec<_>>::with_capacity(tables.len());
         for (table, relation) in &tables {
@@ -102,7 +143,7 @@ impl World {
         // A ruled table's row type has the real columns.
         let unruled = tables.iter().filter(|(_, relation)| relation.rule.is_none()).map(|(table, _)| *table);
         let types = Types::new(profile, &visible, unruled);
-        (Self { profile, catalog: visible, relations, routines, types }, problems)
+        (Self { profile, catalog: visible, relations, routines, types, history: Arc::new(history), withheld }, problems)
     }
 
     /// Removes the tables whose rules stand under these keys.

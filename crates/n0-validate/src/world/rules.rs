@@ -1,12 +1,15 @@
 //! Compiles rules, with the resolver and printer that agents' queries go through.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use n0_core::catalog::{Table, TableKind};
 use n0_core::{Catalog, ConfigError, Name, Rejection, nearest};
 
 use super::access::{Access, column_named};
+use super::columns::Concealed;
+use super::filters::{self, Tenancy};
 use super::names::qualified;
 use super::routines::Routines;
 use super::{CompiledRule, Namespace, Relation, Types};
@@ -42,11 +45,18 @@ impl<'a> Compiler<'a> {
         Self { profile, catalog, access, routines, types, open: RefCell::default(), problem: RefCell::default() }
     }
 
-    pub(super) fn for_agents(&self, index: usize) -> Result<Relation, ConfigError> {
+    pub(super) fn for_agents(&self, index: usize, concealed: &Concealed<'_>) -> Result<Relation, ConfigError> {
         let table = &self.catalog.tables[index];
         let mut fields = self.fields(table);
-        let Some(mut rule) = self.filtered(index)? else { return Ok(self.relation(table, fields, None)) };
-        let mut hidden = vec![false; fields.len()];
+        let is_shown = |at: &usize| !concealed.is_hidden(index, &table.columns[*at].name);
+        let shown: Vec<_> = (0..fields.len()).filter(is_shown).collect();
+        let mut rule = match self.filtered(index)? {
+            Some(rule) => rule,
+            None if shown.len() < fields.len() => empty_rule(table, format!("rules.{}", self.access.spell(index))),
+            None => return Ok(self.relation(table, fields, None)),
+        };
+        // For each masked column, the table whose rule masks it and the mask's text. A child's mask replaces its parent's.
+        let mut masked = HashMap::new();
         for (key, settings, owner) in self.access.rules(index) {
             let position = |setting: &str, name: &str| {
                 let found =
@@ -57,47 +67,44 @@ impl<'a> Compiler<'a> {
                     ConfigError::new(format!("{key}.{setting}"), format!("the table has no column `{name}`{hint}"))
                 })
             };
-            for name in &settings.hide {
-                hidden[position("hide", name)?] = true;
+            settings.hide.iter().try_for_each(|name| position("hide", name).map(drop))?;
+            settings.columns.iter().flatten().try_for_each(|name| position("columns", name).map(drop))?;
+            if shown.is_empty() && !settings.columns.is_empty() {
+                let problem =
+                    "leaves no column to show. List the columns in one list, or take the table out of `tables`";
+                return Err(ConfigError::new(format!("{key}.columns"), problem));
             }
             for (name, text) in &settings.mask {
-                let at = position("mask", name)?;
+                let (at, key) = (position("mask", name)?, format!("{key}.mask.{name}"));
+                let (first_owner, first_text) = *masked.entry(at).or_insert((&owner.name, text));
+                if *first_owner == owner.name && first_text != text {
+                    let problem = format!("the column has two masks, `{first_text}` and `{text}`. Keep one");
+                    return Err(ConfigError::new(key, problem));
+                }
                 if rule.masks[at].is_none() {
-                    let (mask, ty) =
-                        self.compile(index, owner, &format!("{key}.mask.{name}"), text, &mut rule, false)?;
+                    let (mask, ty) = self.compile(index, owner, &key, text, &mut rule, false)?;
                     rule.masks[at] = Some(mask);
                     fields[at] = Field { ty, plain: false, indexed: false, ..fields[at].clone() };
                 }
             }
         }
-        let shown = |at: &usize| !hidden[*at];
-        rule.masks = (0..fields.len()).filter(shown).map(|at| rule.masks[at].take()).collect();
-        let fields = (0..fields.len()).filter(shown).map(|at| fields[at].clone()).collect();
+        rule.masks = shown.iter().map(|at| rule.masks[*at].take()).collect();
+        let fields = shown.iter().map(|at| fields[*at].clone()).collect();
         Ok(self.relation(table, fields, Some(rule)))
     }
 
     /// A table's rule, if it has one, with only its filter compiled.
     fn filtered(&self, index: usize) -> Result<Option<CompiledRule>, ConfigError> {
-        let table = &self.catalog.tables[index];
         let Some((key, ..)) = self.access.rules(index).next() else { return Ok(None) };
-        let mut rule = CompiledRule {
-            key: key.into(),
-            filter: None,
-            masks: vec![None; table.columns.len()],
-            loose: matches!(table.kind, TableKind::View | TableKind::Foreign),
-            may_quote: false,
-            claim_columns: Vec::new(),
-            primary_key: table.primary_key.clone(),
-            indexes: table.indexes.clone(),
-            user_types: Vec::new(),
-        };
+        let mut rule = empty_rule(&self.catalog.tables[index], key.into());
         for (key, settings, owner) in self.access.rules(index) {
-            let Some(text) = &settings.rows else { continue };
-            let (filter, _) = self.compile(index, owner, &format!("{key}.rows"), text, &mut rule, true)?;
-            let all = rule.filter.get_or_insert_default();
-            all.text.push_str(if all.text.is_empty() { "(" } else { " AND (" });
-            all.push(&filter);
-            all.text.push(')');
+            for text in &settings.rows {
+                let (filter, _) = self.compile(index, owner, &format!("{key}.rows"), text, &mut rule, true)?;
+                let all = rule.filter.get_or_insert_default();
+                all.text.push_str(if all.text.is_empty() { "(" } else { " AND (" });
+                all.push(&filter);
+                all.text.push(')');
+            }
         }
         Ok(Some(rule))
     }
@@ -137,7 +144,10 @@ impl<'a> Compiler<'a> {
         if is_filter {
             let columns = expr.conjuncts().into_iter().filter_map(claim_column);
             rule.claim_columns.extend(columns.map(|(id, at)| facts.sources[id].fields[at].name.to_string()));
+            let tenancy = filters::analyze(&expr, owner, &facts.sources, self.access.policy.native.is_some());
+            rule.tenancy.merge(tenancy.map_err(|problem| ConfigError::new(key, problem))?);
         }
+        filters::tighten_claims(&mut expr, self.profile.dialect, self.catalog, &facts.sources);
         (self.profile.output.rule)(&mut expr);
         // A literal mask becomes text.
         let ty = if expr.ty == Ty::Untyped { Ty::Scalar(Class::Text) } else { expr.ty.clone() };
@@ -165,7 +175,7 @@ impl<'a> Compiler<'a> {
         let primary_key = key(&table.primary_key);
         let indexes = table.indexes.iter().filter(|index| index.unique).filter_map(|index| key(&index.columns));
         let unique = primary_key.clone().into_iter().chain(indexes);
-        let is_alone = table.kind == TableKind::Table && !self.access.has_children(&table.name);
+        let is_alone = table.kind == TableKind::Table && self.access.children(&table.name).is_empty();
         Relation {
             name: Name::clone(&table.name),
             sql: qualified(self.profile.dialect, &table.name.schema, &table.name.name),
@@ -198,6 +208,22 @@ impl Namespace for Compiler<'_> {
 
     fn types(&self) -> &Types {
         &self.types
+    }
+}
+
+/// A rule that changes nothing yet.
+fn empty_rule(table: &Table, key: String) -> CompiledRule {
+    CompiledRule {
+        key,
+        filter: None,
+        masks: vec![None; table.columns.len()],
+        loose: matches!(table.kind, TableKind::View | TableKind::Foreign),
+        may_quote: false,
+        claim_columns: Vec::new(),
+        primary_key: table.primary_key.clone(),
+        indexes: table.indexes.clone(),
+        user_types: Vec::new(),
+        tenancy: Tenancy::default(),
     }
 }
 

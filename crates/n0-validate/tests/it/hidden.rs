@@ -2,14 +2,14 @@
 
 use n0_validate::{Code, Validator};
 
-use crate::support::{acme, catalog, compile, own_rows, policy, refuses, shop};
+use crate::support::{acme, catalog, compile, own_rows, policy_with, refuses, shop};
 
 #[test]
 fn a_hidden_name_reads_like_one_that_never_existed() {
     let mut smaller = catalog();
     smaller.tables.retain(|table| table.name.name != "api_keys");
     smaller.tables[0].columns.retain(|column| column.name != "ssn");
-    let smaller = compile(&smaller, &policy().rule("customers", own_rows()));
+    let smaller = compile(&smaller, &policy_with(own_rows()));
     for sql in [
         "select ssn from customers",
         "select snn from customers",
@@ -53,7 +53,7 @@ fn the_listing_has_no_hidden_name_key_or_row_count() {
 
 #[test]
 fn an_error_that_a_rule_may_have_raised_quotes_nothing() {
-    let validator = compile(&catalog(), &policy().rule("customers", own_rows().mask("email", "email::int % 10")));
+    let validator = compile(&catalog(), &policy_with(own_rows().mask("email", "email::int % 10")));
     let query = validator.check(&acme(), "select email from customers").unwrap();
     let error = validator.database_error(&query, "22P02", r#"invalid input syntax for type integer: "CANARY""#, None);
     assert!(!error.message().contains("CANARY") && error.message().contains("22P02"));

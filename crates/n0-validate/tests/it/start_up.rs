@@ -36,7 +36,7 @@ fn a_table_shared_by_accident() {
 
 #[test]
 fn a_rule_that_names_nothing_or_does_not_compile() {
-    let with = |rule| policy().rule("customers", rule);
+    let with = |rule| Policy::new().table("customers", rule);
     never_starts(&catalog(), with(own_rows().hide(["snn"])), &["rules.customers.hide", "Did you mean `ssn`?"]);
     never_starts(&catalog(), with(own_rows().mask("mail", "''")), &["rules.customers.mask", "`email`"]);
     never_starts(&catalog(), with(Rule::new().rows("tenant = :tenant")), &["rules.customers.rows", "`tenant`"]);

@@ -37,11 +37,12 @@ pub(crate) fn own_rows() -> Rule {
 }
 
 pub(crate) fn policy() -> Policy {
-    Policy::new()
-        .tables(["products"])
-        .shared(["products"])
-        .table("customers", own_rows().hide(["ssn"]).mask("email", "'***@' || split_part(email, '@', 2)"))
-        .table("orders", own_rows())
+    policy_with(own_rows().hide(["ssn"]).mask("email", "'***@' || split_part(email, '@', 2)"))
+}
+
+/// The shop's policy with another rule for `customers`.
+pub(crate) fn policy_with(customers: Rule) -> Policy {
+    Policy::new().tables(["products"]).shared(["products"]).table("customers", customers).table("orders", own_rows())
 }
 
 pub(crate) fn compile(catalog: &Catalog, policy: &Policy) -> Validator {

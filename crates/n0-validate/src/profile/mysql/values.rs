@@ -1,10 +1,9 @@
-//! Fits parameters, strings and claims to MySQL, which has no arrays, and compares a string with anything.
+//! Fits parameters and strings to MySQL, which has no arrays, and compares a string with anything.
 
 use n0_core::{Code, Dialect, Param, Rejection};
 
 use crate::syntax::{Literal, Shape};
 use crate::tree::{Expr, Kind, Piece, Query, listed};
-use crate::ty::Class;
 use crate::walk::edit;
 
 /// The server keeps a copy of the value for each placeholder.
@@ -107,35 +106,4 @@ impl edit::Visitor for Tokens {
 
 pub(super) fn rule(rule: &mut Expr) {
     edit::expr(&mut Tokens, rule);
-    edit::expr(&mut Exact, rule);
-}
-
-/// Makes `column = :claim` in a rule exact. Under most collations `ACME` and `acme ` would match `acme`, and beside a
-/// number column any name would match 0. The plain comparison stays, for the index.
-struct Exact;
-
-impl edit::Visitor for Exact {
-    fn expr(&mut self, expr: &mut Expr) -> bool {
-        let is_claim = |side: &Expr| matches!(side.kind, Kind::Claim(_));
-        let Some((a, b)) = expr.equality().filter(|(a, b)| is_claim(a) != is_claim(b)) else { return true };
-        let (column, claim) = if is_claim(a) { (b, a) } else { (a, b) };
-        let is_key = |class| {
-            use Class::*;
-            matches!(class, Int | BigInt | Fixed | Decimal | Text | OtherText | Enum | Large)
-        };
-        if !matches!(column.kind, Kind::Column(..)) || !column.ty.class().is_some_and(is_key) {
-            return true;
-        }
-        let pieces = [
-            Piece::Word("("),
-            Piece::Expr(expr.clone()),
-            Piece::Word("AND CAST(CONVERT("),
-            Piece::Expr(column.clone()),
-            Piece::Word("USING utf8mb4) AS BINARY) = CAST("),
-            Piece::Expr(claim.clone()),
-            Piece::Word("AS BINARY))"),
-        ];
-        *expr = Expr::form(Shape::Operation, pieces);
-        false
-    }
 }

@@ -1,0 +1,211 @@
+//! Reads a condition as a formula of propositional logic, to find the parts of it that can change its outcome. In
+//! `tenant_id = :tenant or true`, none can. `NULL` is treated as false, which is what it means to a filter.
+
+use super::{contains, function_name, is_claim, symbol};
+use crate::syntax::{Literal, Shape};
+use crate::tree::{Expr, Kind, Piece};
+
+/// With more atoms than this, trying every combination takes too long, and each atom is assumed to matter.
+const MAX_ATOMS: usize = 12;
+
+/// A part of a condition that is true or false by itself.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Atom<'e> {
+    Equal(&'e Expr, &'e Expr),
+    Less(&'e Expr, &'e Expr),
+    IsNull(&'e Expr),
+    /// Anything else.
+    Other(&'e Expr),
+}
+
+pub(super) struct Condition<'e> {
+    formula: Formula,
+    atoms: Vec<Atom<'e>>,
+    /// For each atom, its value if that is known.
+    known: Vec<Option<bool>>,
+}
+
+enum Formula {
+    Constant(bool),
+    /// An index into the condition's atoms.
+    Atom(usize),
+    Not(Box<Formula>),
+    All(Vec<Formula>),
+    Any(Vec<Formula>),
+}
+
+impl<'e> Condition<'e> {
+    /// `is_never_null` says whether a value is known not to be `NULL`.
+    pub(super) fn new(expr: &'e Expr, is_never_null: impl Fn(&Expr) -> bool) -> Self {
+        let mut condition = Self { formula: Formula::Constant(true), atoms: Vec::new(), known: Vec::new() };
+        condition.formula = condition.read(expr);
+        // The question is who sees the rows that have an owner, and in those the owner's column is not `NULL`.
+        let is_owner = |value: &Expr| {
+            let is_pair = |a: &Expr, b: &Expr| a == value && contains(b, is_claim);
+            condition.atoms.iter().any(|atom| matches!(atom, Atom::Equal(a, b) if is_pair(a, b) || is_pair(b, a)))
+        };
+        let value = |atom: &Atom<'_>| match atom {
+            Atom::IsNull(value) if is_claim(value) || is_never_null(value) || is_owner(value) => Some(false),
+            _ => None,
+        };
+        condition.known = condition.atoms.iter().map(value).collect();
+        condition
+    }
+
+    pub(super) fn is_always_true(&self) -> bool {
+        match self.truth_table() {
+            Some(outcomes) => outcomes.iter().all(|outcome| *outcome),
+            None => self.formula.evaluate(&|at| self.known[at]) == Some(true),
+        }
+    }
+
+    /// The atoms whose value changes the outcome, for some values of the others.
+    pub(super) fn deciding_atoms(&self) -> Vec<Atom<'e>> {
+        let outcomes = self.truth_table();
+        let is_constant = self.formula.evaluate(&|at| self.known[at]).is_some();
+        let decides = |at: &usize| match &outcomes {
+            Some(outcomes) => (0..outcomes.len()).any(|row| outcomes[row] != outcomes[row ^ (1 << at)]),
+            None => !is_constant,
+        };
+        (0..self.atoms.len()).filter(decides).map(|at| self.atoms[at]).collect()
+    }
+
+    /// The outcome for each combination of values. Bit `n` of a row's index is the value of atom `n`.
+    fn truth_table(&self) -> Option<Vec<bool>> {
+        let outcome = |row: usize| self.formula.evaluate(&|at| self.known[at].or(Some(row & (1 << at) != 0)));
+        (self.atoms.len() <= MAX_ATOMS)
+            .then(|| (0..1 << self.atoms.len()).map(|row| outcome(row) == Some(true)).collect())
+    }
+
+    fn read(&mut self, expr: &'e Expr) -> Formula {
+        let expr = expr.without_brackets();
+        let operands: Vec<_> = expr.operands().collect();
+        let is_negated = expr.has_word("NOT") || expr.has_word("NOTNULL");
+        crate::with_stack(|| match (&expr.kind, &operands[..]) {
+            (Kind::Literal(Literal::Bool(value)), _) => Formula::Constant(*value),
+            (Kind::Literal(Literal::Null), _) => Formula::Constant(false),
+            (Kind::Literal(Literal::Number(_)), _) => Formula::Constant(number(expr) != Some(0.0)),
+            (Kind::Form(Shape::And, _), all) => Formula::All(all.iter().map(|part| self.read(part)).collect()),
+            (Kind::Form(Shape::Or, _), all) => Formula::Any(all.iter().map(|part| self.read(part)).collect()),
+            (Kind::Form(Shape::Not, _), [inner]) => self.read(inner).negate_if(true),
+            (Kind::Form(Shape::Test, _), [inner]) if expr.has_word("TRUE") || expr.has_word("FALSE") => {
+                self.read(inner).negate_if(is_negated != expr.has_word("FALSE"))
+            }
+            (Kind::Form(Shape::Test, _), [value]) => {
+                self.atom(Atom::IsNull(value.without_brackets())).negate_if(is_negated)
+            }
+            (Kind::Form(Shape::Compare, _), [a, b]) => match symbol(expr) {
+                Some("=" | "<=>") => self.equal(a, b),
+                Some("<>") => self.equal(a, b).negate_if(true),
+                Some(operator @ ("<" | ">=")) => self.less(a, b).negate_if(operator == ">="),
+                Some(operator @ (">" | "<=")) => self.less(b, a).negate_if(operator == "<="),
+                None => self.equal(a, b).negate_if(!is_negated),
+                Some(_) => self.atom(Atom::Other(expr)),
+            },
+            (Kind::Form(Shape::Among, _), [value, items @ ..]) if is_short_list(expr, items) => {
+                Formula::Any(items.iter().map(|item| self.equal(value, item)).collect()).negate_if(is_negated)
+            }
+            (Kind::Form(Shape::Operation, _), [_, pattern]) if matches_anything(expr, pattern) => {
+                Formula::Constant(!is_negated)
+            }
+            (Kind::Form(Shape::Case, pieces), _) if matches!(pieces.get(1), Some(Piece::Word("WHEN"))) => {
+                self.case(&operands)
+            }
+            _ => self.atom(Atom::Other(expr)),
+        })
+    }
+
+    /// `CASE WHEN a THEN b … ELSE z END`, given its operands in order.
+    fn case(&mut self, operands: &[&'e Expr]) -> Formula {
+        match operands {
+            [when, then, rest @ ..] => Formula::Any(vec![
+                Formula::All(vec![self.read(when), self.read(then)]),
+                Formula::All(vec![self.read(when).negate_if(true), self.case(rest)]),
+            ]),
+            [otherwise] => self.read(otherwise),
+            [] => Formula::Constant(false),
+        }
+    }
+
+    fn equal(&mut self, a: &'e Expr, b: &'e Expr) -> Formula {
+        let is_empty = |text: &Expr| matches!(&text.kind, Kind::Literal(Literal::Text(text)) if text.is_empty());
+        match (usual_value(a), usual_value(b)) {
+            (a, b) if a == b => Formula::Constant(true),
+            (a, b) if number(a).is_some() && number(b).is_some() => Formula::Constant(number(a) == number(b)),
+            (Expr { kind: Kind::Literal(_), .. }, Expr { kind: Kind::Literal(_), .. }) => Formula::Constant(false),
+            // An empty claim refuses the query.
+            (a, b) if (is_claim(a) && is_empty(b)) || (is_empty(a) && is_claim(b)) => Formula::Constant(false),
+            _ if self.atoms.contains(&Atom::Equal(b.without_brackets(), a.without_brackets())) => {
+                self.atom(Atom::Equal(b.without_brackets(), a.without_brackets()))
+            }
+            _ => self.atom(Atom::Equal(a.without_brackets(), b.without_brackets())),
+        }
+    }
+
+    fn less(&mut self, a: &'e Expr, b: &'e Expr) -> Formula {
+        let (a, b) = (a.without_brackets(), b.without_brackets());
+        match number(a).zip(number(b)) {
+            Some((a, b)) => Formula::Constant(a < b),
+            None => self.atom(Atom::Less(a, b)),
+        }
+    }
+
+    fn atom(&mut self, atom: Atom<'e>) -> Formula {
+        Formula::Atom(self.atoms.iter().position(|known| *known == atom).unwrap_or_else(|| {
+            self.atoms.push(atom);
+            self.atoms.len() - 1
+        }))
+    }
+}
+
+impl Formula {
+    fn negate_if(self, is_negated: bool) -> Self {
+        if is_negated { Self::Not(Box::new(self)) } else { self }
+    }
+
+    /// `None` if the outcome depends on an atom whose value is not given.
+    fn evaluate(&self, value: &impl Fn(usize) -> Option<bool>) -> Option<bool> {
+        let (parts, decisive) = match self {
+            Self::Constant(outcome) => return Some(*outcome),
+            Self::Atom(at) => return value(*at),
+            Self::Not(inner) => return inner.evaluate(value).map(|outcome| !outcome),
+            Self::All(parts) => (parts, false),
+            Self::Any(parts) => (parts, true),
+        };
+        let mut outcome = Some(!decisive);
+        for part in parts {
+            match part.evaluate(value) {
+                Some(found) if found == decisive => return Some(decisive),
+                Some(_) => {}
+                None => outcome = None,
+            }
+        }
+        outcome
+    }
+}
+
+/// What an expression gives for a row whose columns are not `NULL`: `coalesce(tenant_id, :tenant)` is `tenant_id`.
+fn usual_value(expr: &Expr) -> &Expr {
+    let expr = expr.without_brackets();
+    let is_coalesce = expr.shape() == Some(Shape::Special("coalesce"))
+        || function_name(expr).is_some_and(|name| name == "coalesce" || name == "ifnull");
+    let first =
+        expr.operands().next().filter(|first| is_coalesce && matches!(first.kind, Kind::Column(..) | Kind::Claim(_)));
+    first.unwrap_or(expr)
+}
+
+fn number(expr: &Expr) -> Option<f64> {
+    if let Kind::Literal(Literal::Number(digits)) = &expr.kind { digits.parse().ok() } else { None }
+}
+
+/// Whether `expr` is `IN` with a list whose items are worth an atom each. A list of constants is one atom.
+fn is_short_list(expr: &Expr, items: &[&Expr]) -> bool {
+    let is_value = |item: &&Expr| matches!(item.kind, Kind::Column(..) | Kind::Claim(_));
+    expr.has_word("IN") && items.len() < MAX_ATOMS / 2 && items.iter().any(is_value)
+}
+
+/// Whether `expr` is `LIKE '%'`.
+fn matches_anything(expr: &Expr, pattern: &Expr) -> bool {
+    (expr.has_word("LIKE") || expr.has_word("ILIKE"))
+        && matches!(&pattern.kind, Kind::Literal(Literal::Text(text)) if !text.is_empty() && text.bytes().all(|byte| byte == b'%'))
+}

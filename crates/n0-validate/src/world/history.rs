@@ -1,0 +1,123 @@
+//! What earlier catalogs said about where protected data is. A policy names tables and columns, and a migration can
+//! move data from one name to another. The history lets a running process follow it. It starts anew at each start-up.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use n0_core::Name;
+use n0_core::catalog::{Column, Table};
+
+use super::copies::Original;
+use super::exposure::{Approval, Data, Reason};
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct History {
+    /// Whether a catalog has been compiled before the one at hand.
+    pub(super) is_established: bool,
+    /// Whether any filter has read a claim, or the policy uses the database's row-level security.
+    pub(super) has_tenants: bool,
+    /// The columns that filters have compared with a claim, in lower case.
+    pub(super) tenant_columns: BTreeSet<String>,
+    /// The columns through which filters have reached a parent, in lower case.
+    pub(super) link_columns: BTreeSet<String>,
+    /// Each protected table, as it was last seen.
+    pub(super) originals: BTreeMap<Name, Original>,
+    /// By a table's id, the entry of `originals` that it was, or was a child of.
+    pub(super) protected_ids: HashMap<String, Name>,
+    /// By a table's id, or its name if it has none, why it was found to hold protected data.
+    pub(super) exposed: HashMap<(Data, String), Reason>,
+    /// What the policy was taken to accept by naming each table.
+    pub(super) approvals: HashMap<Name, Approval>,
+    /// The columns of each table whose rule conceals some.
+    pub(super) layouts: HashMap<Name, Layout>,
+}
+
+/// A table's columns as they were last seen.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Layout {
+    table_id: Option<String>,
+    columns: Vec<Seen>,
+}
+
+#[derive(Debug, Clone)]
+struct Seen {
+    name: String,
+    number: Option<i16>,
+    /// Whether agents may see its real values under that name.
+    is_shown: bool,
+}
+
+/// What a column of a later catalog was before.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Past {
+    /// It was shown under the same name.
+    Shown,
+    /// It is new, or was shown under another name.
+    Unknown,
+    /// It was concealed, or may have been.
+    Concealed,
+}
+
+impl Layout {
+    /// Records which of a table's columns are shown now.
+    pub(super) fn update(&mut self, table: &Table, is_shown: impl Fn(&str) -> bool) {
+        let seen = |column: &Column| match self.by_number(table, column) {
+            // A shown column that is renamed shows again once it has its old name back.
+            Some(before) if before.is_shown && before.name != column.name && !is_shown(&column.name) => before.clone(),
+            _ => Seen { name: column.name.clone(), number: column.number, is_shown: is_shown(&column.name) },
+        };
+        *self = Self { table_id: table.id.clone(), columns: table.columns.iter().map(seen).collect() };
+    }
+
+    /// The past of each of the table's columns, in order.
+    pub(super) fn compare(&self, table: &Table) -> Vec<Past> {
+        if !self.has_numbers(table) {
+            return self.compare_positions(table);
+        }
+        let past = |column: &Column| match self.by_number(table, column) {
+            Some(before) if !before.is_shown => Past::Concealed,
+            Some(before) if before.name == column.name => Past::Shown,
+            _ => Past::Unknown,
+        };
+        table.columns.iter().map(past).collect()
+    }
+
+    fn has_numbers(&self, table: &Table) -> bool {
+        table.id.is_some() && table.id == self.table_id && self.columns.iter().all(|seen| seen.number.is_some())
+    }
+
+    /// The columns of a table are in the order of their numbers.
+    fn by_number(&self, table: &Table, column: &Column) -> Option<&Seen> {
+        let at = self.columns.binary_search_by_key(&column.number, |seen| seen.number).ok()?;
+        Some(&self.columns[at]).filter(|_| column.number.is_some() && table.id.is_some() && table.id == self.table_id)
+    }
+
+    /// Without numbers, the only trace of a rename is that the column keeps its place. So a shown name that has moved
+    /// to the place of a concealed column counts as that column.
+    fn compare_positions(&self, table: &Table) -> Vec<Past> {
+        let old: Vec<_> = self.columns.iter().map(|seen| &*seen.name).collect();
+        let new: Vec<_> = table.columns.iter().map(|column| &*column.name).collect();
+        let old_place: HashMap<_, _> = old.iter().copied().zip(0_usize..).collect();
+        let concealed: HashSet<_> = self.columns.iter().filter(|seen| !seen.is_shown).map(|seen| &*seen.name).collect();
+        let remaining: HashSet<_> = new.iter().copied().filter(|name| concealed.contains(name)).collect();
+        let is_in_place = |(at, name): (usize, &&str)| concealed.contains(name) || new.get(at) == Some(name);
+        let nothing_moved = old.iter().enumerate().all(is_in_place);
+
+        let held_concealed = |at: usize| old.get(at).is_some_and(|name| concealed.contains(name));
+        let concealed_before = |names: &[&str]| names.iter().filter(|name| remaining.contains(*name)).count();
+        let took_concealed_place = |was: usize, at: usize| {
+            let after_neighbour = at.checked_sub(1).map_or(Some(0), |left| Some(old_place.get(new[left])? + 1));
+            let left_a_new_name = new.get(was).is_some_and(|name| !old_place.contains_key(name));
+            concealed_before(&old[..was]) != concealed_before(&new[..at])
+                || after_neighbour.is_some_and(|place| held_concealed(place) && remaining.contains(old[place]))
+                || (held_concealed(at) && left_a_new_name)
+        };
+        let past = |(at, name): (usize, &&str)| match old_place.get(name) {
+            _ if concealed.contains(name) => Past::Concealed,
+            Some(was) if !nothing_moved && took_concealed_place(*was, at) => Past::Concealed,
+            Some(_) => Past::Shown,
+            None if remaining.len() < concealed.len() => Past::Concealed,
+            None => Past::Unknown,
+        };
+        new.iter().enumerate().map(past).collect()
+    }
+}
