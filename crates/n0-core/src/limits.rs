@@ -21,9 +21,10 @@ pub struct Limits {
     pub result_bytes: usize,
     /// The highest plan cost, in the engine's own units. `None` is the engine's default: 500,000 for PostgreSQL.
     pub max_cost: Option<f64>,
-    /// How many times `max_cost` a query's estimate may be, for it to get a trial in place of a refusal.
+    /// How many times `max_cost` a query's estimate may be, for it to get a trial in place of a refusal. With 1, no
+    /// query that is over the limit runs.
     pub trial_cost_ratio: u64,
-    /// How long a query on trial may run.
+    /// How long a query on trial may run. A query that is within `max_cost` only thanks to a `LIMIT` is on trial too.
     pub trial_timeout_ms: u64,
     /// How long a statement may run.
     pub statement_timeout_ms: u64,

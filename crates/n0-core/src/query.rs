@@ -59,7 +59,7 @@ pub enum Param {
     Number(String),
     /// A string, or the text of a JSON object.
     Text(String),
-    /// A SQL array.
+    /// JSON where the database wants JSON, and a SQL array anywhere else.
     Array(Vec<Param>),
 }
 
@@ -77,6 +77,22 @@ impl Param {
                 };
                 Some(format!("{{{}}}", items.iter().map(item).collect::<Vec<_>>().join(",")))
             }
+        }
+    }
+
+    /// The value as JSON. A text that is a JSON object, spelt just as `serde_json` spells it, stands for that object.
+    pub fn to_json(&self) -> String {
+        use serde_json::Value;
+        let is_object = |text: &str| {
+            text.starts_with('{')
+                && text
+                    .parse::<Value>()
+                    .is_ok_and(|value| serde_json::to_string(&value).is_ok_and(|spelt| spelt == text))
+        };
+        match self {
+            Self::Text(text) if !is_object(text) => Value::from(text.as_str()).to_string(),
+            Self::Array(items) => format!("[{}]", items.iter().map(Self::to_json).collect::<Vec<_>>().join(",")),
+            other => other.to_text().unwrap_or_else(|| "null".into()),
         }
     }
 }

@@ -7,6 +7,8 @@ use async_trait::async_trait;
 use n0_core::{Catalog, Code, ConfigError, Dialect, Error, Limits, Pager, Rejection};
 use n0_validate::{CheckedQuery, Keyed, Native};
 
+use crate::database::Judge;
+
 /// How to reach one database.
 #[async_trait]
 pub(crate) trait Engine: Send + Sync + 'static {
@@ -44,7 +46,8 @@ pub(crate) trait Connection: Any + Send {
     /// Plans SQL that the policy's author wrote, without running it. Gives the server's objection, if it has one.
     async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault>;
 
-    /// What the caller's own query would cost, whatever n0's `LIMIT` above it saves.
+    /// What the caller's own query would cost, whatever n0's `LIMIT` above it saves. It must depend on no
+    /// comparison of the caller's values with hidden ones: see [`Costing::opaque`](n0_validate::Costing::opaque).
     async fn estimate(&mut self, run: &Run<'_>) -> Result<Estimate, Fault>;
 
     /// The type of each result column, as the engine spells it.
@@ -61,7 +64,9 @@ pub(crate) trait Connection: Any + Send {
 pub(crate) struct Run<'a> {
     pub(crate) checked: &'a CheckedQuery,
     pub(crate) limits: &'a Limits,
-    pub(crate) max_cost: f64,
+    pub(crate) judge: Judge<'a>,
+    /// How long a statement may run from here on. It is shorter than `limits` says once the query is on trial.
+    pub(crate) timeout_ms: u64,
     /// Set if the query runs under a recent verdict. The connection may keep its plan under this number.
     pub(crate) repeat: Option<u64>,
     /// Set if that number stands for this form of the query, whatever its values.
@@ -71,10 +76,22 @@ pub(crate) struct Run<'a> {
 }
 
 /// What the planner expects of a query.
+#[derive(Default)]
 pub(crate) struct Estimate {
     pub(crate) cost: f64,
-    /// The relations that it would read whole. Needed only if the cost is over the limit.
+    /// The cost if no `LIMIT` or `EXISTS` finds its rows early. It is infinite if the plan has a step that n0 does not know.
+    pub(crate) uncut: f64,
+    /// The cost if each table or function whose size the planner only assumed has one row.
+    pub(crate) least: f64,
+    /// The relations that it would read whole.
     pub(crate) scanned: Vec<String>,
+}
+
+impl Estimate {
+    /// How many times the cost limit a source of rows counts as, if n0 does not know its kind. A query may read one on
+    /// trial, and is refused if it multiplies it.
+    #[cfg(any(feature = "mysql", feature = "clickhouse"))]
+    pub(crate) const UNKNOWN: f64 = 2.0;
 }
 
 /// An error that the query itself caused. It may quote rewritten SQL, so the validator words it for the caller.
@@ -94,9 +111,12 @@ pub(crate) enum Fault {
     /// The server refused an agent's query.
     #[error(transparent)]
     Query(QueryError),
-    /// The call ran past its deadline.
+    /// The server says that it stopped the statement at its deadline.
     #[error("the database did not finish in time")]
     Timeout,
+    /// n0 gave up waiting for the server, which may still be working.
+    #[error("the database gave no answer in time")]
+    Unanswered,
     /// One row, plan or error is over the cap on a message.
     #[error("the database sent a message that is too large")]
     TooLarge,
@@ -126,6 +146,10 @@ impl From<Fault> for Rejection {
             Fault::Timeout => (
                 Code::Timeout,
                 "The database took too long and was stopped. Filter on an indexed column, or read less data.",
+            ),
+            Fault::Unanswered => (
+                Code::Timeout,
+                "The database gave no answer in time, and may still be working. Ask for less, or retry later.",
             ),
             Fault::TooLarge => (
                 Code::TooLarge,

@@ -4,6 +4,7 @@ use n0_core::{Code, Limits, Param, Query, Rejection};
 
 use crate::profile::Profile;
 use crate::resolve::{Facts, limit};
+use crate::walk::look;
 use crate::{syntax, tree};
 
 /// The database sends a row whole, so the cells of a wide one are cut shorter.
@@ -87,6 +88,24 @@ pub(crate) fn bind(
     (profile.output.bind)(query, &mut params)?;
     facts.param_uses.resize(params.len(), 1);
     Ok(params)
+}
+
+/// The indexes of the parameters that `ANY` or `ALL` takes the elements of.
+pub(crate) fn array_params(query: &tree::Query) -> Vec<usize> {
+    struct Arrays(Vec<usize>);
+    impl look::Visitor for Arrays {
+        fn expr(&mut self, expr: &tree::Expr) -> bool {
+            if expr.shape() == Some(syntax::Shape::Quantified)
+                && let Some(tree::Kind::Param(number)) = expr.operands().nth(1).map(|array| &array.kind)
+            {
+                self.0.push(number - 1);
+            }
+            true
+        }
+    }
+    let mut arrays = Arrays(Vec::new());
+    look::query(&mut arrays, query);
+    arrays.0
 }
 
 fn check_params(params: &[Param], most_bytes: usize) -> Result<(), Rejection> {

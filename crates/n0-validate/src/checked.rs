@@ -17,6 +17,8 @@ pub struct CheckedQuery {
     pub(crate) tables: Vec<Name>,
     pub(crate) params: Vec<Param>,
     pub(crate) param_order: Vec<usize>,
+    /// The indexes of the parameters that stand for a SQL array, as in `= ANY($1)`.
+    pub(crate) array_params: Vec<usize>,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) max_rows: Option<usize>,
     pub(crate) costing: Costing,
@@ -94,6 +96,11 @@ impl CheckedQuery {
 impl CheckedQuery {
     pub fn costing(&self) -> &Costing {
         &self.costing
+    }
+
+    /// Whether the parameter with this index is sure to be a SQL array to the database, and not one JSON value.
+    pub fn takes_array(&self, param: usize) -> bool {
+        self.array_params.contains(&param)
     }
 
     /// For a reader of MySQL's rows, whose bytes are not text: how long a cell may be, and whether the database cuts it.

@@ -33,6 +33,8 @@ pub(crate) struct Source {
     pub fenced: bool,
     /// Harmless predicates to repeat inside the fence, where indexes can serve them.
     pub pushed: Vec<Expr>,
+    /// The only indexes that the planner may read its table through, if it is held to some.
+    pub allowed_indexes: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -157,6 +159,8 @@ pub(crate) enum Guard {
     Visible(Vec<SourceId>),
     /// Always true, and only known once the rows are grouped.
     Grouped,
+    /// Always true, and keeps the planner from seeing what is inside. See [`opaque`](crate::costing::opaque).
+    Opaque,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -20,6 +20,9 @@ macro_rules! walker {
                 }
 
                 fn source(&mut self, _: SourceId, _: &$($mutable)? Content) {}
+
+                /// Sees a source again, after all that is inside it.
+                fn after_source(&mut self, _: SourceId, _: &$($mutable)? Content) {}
             }
 
             pub(crate) fn expr(visitor: &mut impl Visitor, node: &$($mutable)? Expr) {
@@ -94,6 +97,7 @@ macro_rules! walker {
                             Content::Derived { query: inner, lateral: _ } => query(visitor, inner),
                             Content::Table { only: _, sample: None } | Content::Cte(_) => {}
                         }
+                        visitor.after_source(*id, content);
                     }
                 }
             }

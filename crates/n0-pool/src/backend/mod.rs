@@ -134,7 +134,7 @@ impl Backend {
         if matches!(outcome, Err(_) | Ok(Err(Fault::Lost(_)))) {
             *self.0.last_failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
         }
-        outcome.unwrap_or(Err(Fault::Timeout))
+        outcome.unwrap_or(Err(Fault::Unanswered))
     }
 
     pub(crate) fn default_max_cost(&self) -> f64 {

@@ -1,8 +1,10 @@
-//! Costs a plan from `EXPLAIN`, in rows: those that it reads, and the pairs that a join without an equality makes.
+//! Costs a plan from `EXPLAIN`, in rows: those that it reads, and the pairs that a join without a key makes.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::catalog::Sizes;
+use crate::database::Judge;
 use crate::engine::Estimate;
 
 /// About what a small server scans within the default timeout.
@@ -15,6 +17,32 @@ const GRANULE_ROWS: f64 = 8_192.0;
 
 /// ClickHouse rarely has statistics, so a filter or a grouping is taken to keep this share of its rows.
 const KEPT: f64 = 0.1;
+
+/// How many elements an array is taken to have.
+const ARRAY_ROWS: f64 = 10.0;
+
+/// The rows of a recursive query. Each of its steps is costed as a subquery.
+const RECURSION_ROWS: f64 = 1_000.0;
+
+/// A table that does not say how many rows it has is taken to have this share of the limit. It may then be read and
+/// joined by a key, and not paired with another such table.
+const UNSIZED_SHARE: f64 = 0.001;
+
+/// Steps that read nothing, or a result that the server has at hand.
+const FREE_SOURCES: &str =
+    "ReadNothing ReadFromSystemOne ReadFromPreparedSource LazilyReadFromMergeTree ReadFromCommonBuffer";
+
+/// Steps that read a table, and need not name it.
+const TABLE_SOURCES: &str = "ReadFromMergeTree ReadFromMemoryStorage ReadFromStorageLog ReadFromStorage ReadFromMerge \
+    ReadFromRemote ReadFromRemoteParallelReplicas ReadFromCluster ReadFromFile ReadFromURL ReadFromObjectStorage \
+    ReadFromMySQL ReadFromPostgreSQL ReadFromEmbeddedRocksDB ReadFromRedis ReadFromKeeperMap ReadFromDictionary";
+
+/// Steps whose work is in proportion to the rows of their inputs.
+const LINEAR_STEPS: &str = "Expression Union IntersectOrExcept CreatingSets CreatingSet DelayedCreatingSets Sorting Limit \
+    Offset LimitBy NegativeLimit NegativeOffset NegativeLimitBy FractionalLimit FractionalOffset Window Rollup Cube \
+    TotalsHaving Extremes Filling AggregatingProjection ReadFromMerge FilledJoin JoinLazyColumnsStep LazilyRead \
+    BuildRuntimeFilter CreateSetAndFilterOnTheFly CommonSubplan SaveSubqueryResultToBuffer MaterializingCTE \
+    MaterializingCTEs ObjectFilter BlocksMarshalling ExtractColumns";
 
 #[derive(Deserialize)]
 pub(super) struct Plan {
@@ -33,12 +61,12 @@ struct Step {
     granules: Option<f64>,
     indexes: Vec<Index>,
     #[serde(rename = "Prewhere info")]
-    prewhere: Option<serde::de::IgnoredAny>,
+    prewhere: Option<IgnoredAny>,
     #[serde(rename = "Prefix Sort Description")]
-    presorted: Option<serde::de::IgnoredAny>,
-    #[serde(rename = "Type")]
-    join: String,
-    keys: Vec<serde::de::IgnoredAny>,
+    presorted: Option<IgnoredAny>,
+    /// A join's keys, as `[(a) = (b)]`.
+    clauses: String,
+    keys: Vec<IgnoredAny>,
     limit: Option<f64>,
     offset: f64,
     #[serde(rename = "Reads All Data")]
@@ -59,19 +87,61 @@ struct Work {
     fixed: f64,
     /// Done as rows come out, so that a `LIMIT` saves its share.
     streamed: f64,
+    /// Whether it may read any number of rows before it gives the next.
+    may_stall: bool,
 }
 
 struct Costing<'a> {
     sizes: &'a Sizes,
+    /// The most rows that a table function of the query makes, which a plan does not say.
     generated: f64,
-    scanned: &'a mut Vec<String>,
+    /// The rows of a table that the plan does not name.
+    unnamed: f64,
+    max_cost: f64,
+    /// Whether a `LIMIT` saves its share even of work that may stall.
+    trusts_limits: bool,
+    has_unknown_step: bool,
+    scanned: Vec<String>,
 }
 
 impl Plan {
-    /// `generated` is the most rows that a table function of the query makes, which a plan does not say.
-    pub(super) fn add_to(&self, estimate: &mut Estimate, sizes: &Sizes, generated: f64) {
-        let work = Costing { sizes, generated, scanned: &mut estimate.scanned }.work(&self.root);
-        estimate.cost += work.fixed + work.streamed;
+    pub(super) fn add_to(&self, estimate: &mut Estimate, sizes: &Sizes, judge: &Judge<'_>) {
+        let tables = judge.checked.tables().iter().map(ToString::to_string);
+        let unnamed = tables.filter(|table| !self.root.names(table));
+        let unnamed = unnamed.map(|table| sizes.rows(&table).unwrap_or(judge.max_cost * UNSIZED_SHARE));
+        let mut costing = Costing {
+            sizes,
+            generated: judge.checked.costing().generated_rows,
+            unnamed: unnamed.fold(1.0, f64::max),
+            max_cost: judge.max_cost,
+            trusts_limits: false,
+            has_unknown_step: false,
+            scanned: Vec::new(),
+        };
+        let [uncut, cost] = [false, true].map(|trusts_limits| {
+            costing.trusts_limits = trusts_limits;
+            let work = costing.work(&self.root);
+            work.fixed + work.streamed
+        });
+        estimate.cost += cost;
+        estimate.least += cost;
+        estimate.uncut += if costing.has_unknown_step { f64::INFINITY } else { uncut };
+        estimate.scanned.extend(costing.scanned);
+    }
+}
+
+impl Step {
+    fn names(&self, table: &str) -> bool {
+        self.description == table || self.plans.iter().any(|input| input.names(table))
+    }
+
+    fn is_one_of(&self, kinds: &str) -> bool {
+        kinds.split_whitespace().any(|kind| kind == self.kind)
+    }
+
+    /// Whether it is a join that finds its matches by a key. Any other tries every pair, or may give every pair.
+    fn has_join_key(&self) -> bool {
+        self.kind == "Join" && self.clauses.contains(" = ") && !self.clauses.contains("() = ()")
     }
 }
 
@@ -79,38 +149,64 @@ impl Costing<'_> {
     fn work(&mut self, step: &Step) -> Work {
         let inputs: Vec<_> = step.plans.iter().map(|input| self.work(input)).collect();
         let sum = |part: fn(&Work) -> f64| inputs.iter().map(part).sum::<f64>();
-        let all =
-            Work { rows: sum(|work| work.rows), fixed: sum(|work| work.fixed), streamed: sum(|work| work.streamed) };
-        let blocking = |rows| Work { rows, fixed: all.fixed + all.streamed, streamed: 0.0 };
+        let all = Work {
+            rows: sum(|work| work.rows),
+            fixed: sum(|work| work.fixed),
+            streamed: sum(|work| work.streamed),
+            may_stall: inputs.iter().any(|work| work.may_stall),
+        };
+        let blocking = |rows| Work { rows, fixed: all.fixed + all.streamed, streamed: 0.0, may_stall: false };
         match (&*step.kind, &inputs[..]) {
             (_, []) => {
-                let read = self.read(step);
-                Work { rows: if step.prewhere.is_some() { kept(read) } else { read }, fixed: 0.0, streamed: read }
+                let (read, may_stall) = (self.read(step), step.prewhere.is_some() || self.has_unknown_step);
+                Work {
+                    rows: if step.prewhere.is_some() { kept(read) } else { read },
+                    fixed: 0.0,
+                    streamed: read,
+                    may_stall,
+                }
             }
-            ("Filter" | "Distinct", _) => Work { rows: kept(all.rows), ..all },
+            ("Filter" | "Distinct", _) => Work { rows: kept(all.rows), may_stall: true, ..all },
+            ("ArrayJoin", _) => Work { rows: all.rows * ARRAY_ROWS, may_stall: true, ..all },
             ("Aggregating" | "MergingAggregated", _) => {
                 blocking(if step.keys.is_empty() { 1.0 } else { kept(all.rows) })
             }
             ("Sorting", _) if step.presorted.is_none() => blocking(all.rows),
+            ("Window" | "LimitBy" | "IntersectOrExcept", _) => Work { may_stall: true, ..all },
             ("Limit", _) if !step.reads_all => {
                 let share = step.limit.map_or(1.0, |limit| ((limit + step.offset) / all.rows.max(1.0)).min(1.0));
-                Work { rows: all.rows * share, streamed: all.streamed * share, ..all }
+                let read = if all.may_stall && !self.trusts_limits { 1.0 } else { share };
+                Work { rows: all.rows * share, streamed: all.streamed * read, ..all }
             }
+            _ if step.is_one_of(LINEAR_STEPS) => all,
             // The right side is read first, and the left streams past it.
-            (_, [left, right]) if step.kind.starts_with("Join") => {
-                let pairs = if matches!(&*step.join, "CROSS" | "COMMA") { left.rows * right.rows } else { 0.0 };
+            (kind, [left, right]) => {
+                self.has_unknown_step |= !kind.ends_with("Join");
+                let pairs = if step.has_join_key() { 0.0 } else { left.rows * right.rows };
                 let rows = pairs.max(left.rows).max(right.rows);
-                Work { rows, fixed: all.fixed + right.streamed, streamed: left.streamed + pairs }
+                Work { rows, fixed: all.fixed + right.streamed, streamed: left.streamed + pairs, may_stall: true }
             }
-            _ => all,
+            _ => {
+                self.has_unknown_step = true;
+                let rows = inputs.iter().map(|work| work.rows.max(1.0)).product();
+                Work { rows, streamed: all.streamed.max(rows), may_stall: true, ..all }
+            }
         }
     }
 
     fn read(&mut self, step: &Step) -> f64 {
         let known = self.sizes.rows(&step.description);
         let Some(granules) = step.granules else {
-            let is_generated = step.kind.contains("Numbers") || step.description.contains("Zeros");
-            return if is_generated { self.generated } else { known.unwrap_or(1.0) };
+            return match &*step.kind {
+                kind if kind.contains("Numbers") || step.description.contains("Zeros") => self.generated,
+                "ReadFromRecursiveCTEStep" => RECURSION_ROWS,
+                _ if step.is_one_of(FREE_SOURCES) => 1.0,
+                _ if step.is_one_of(TABLE_SOURCES) => known.unwrap_or(self.unnamed),
+                _ => {
+                    self.has_unknown_step = true;
+                    self.max_cost * Estimate::UNKNOWN
+                }
+            };
         };
         if step.indexes.first().and_then(|index| index.granules).is_none_or(|all| all <= granules) {
             self.scanned.extend(step.description.split_once('.').map(|(_, table)| table.into()));
@@ -123,4 +219,33 @@ impl Costing<'_> {
 
 fn kept(rows: f64) -> f64 {
     (rows * KEPT).max(rows.min(1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::database::{Admission, with_judge};
+
+    #[test]
+    fn a_step_of_an_unknown_kind_gets_no_more_than_a_trial() {
+        let step = |kind: &str, inputs: &[&Value]| json!({"Node Type": kind, "Plans": inputs});
+        let (read, unknown) =
+            (json!({"Node Type": "ReadFromMergeTree", "Granules": 20}), step("ReadFromElsewhere", &[]));
+        for (root, admission) in [
+            (step("Union", &[&read, &read]), Admission::Full),
+            (step("Multiply", &[&read]), Admission::Trial),
+            (json!({"Node Type": "Limit", "Limit": 1, "Plans": [unknown]}), Admission::Trial),
+            (step("Join", &[&read, &unknown]), Admission::Refused),
+            (step("Weave", &[&read, &read]), Admission::Refused),
+            (step("Weave", &[&read, &read, &read]), Admission::Refused),
+        ] {
+            let (plan, mut estimate) = (Plan::deserialize(json!({"Plan": root})).unwrap(), Estimate::default());
+            with_judge(|judge| {
+                plan.add_to(&mut estimate, &Sizes::default(), &judge);
+                assert_eq!(judge.admission(&estimate), admission, "{root}");
+            });
+        }
+    }
 }

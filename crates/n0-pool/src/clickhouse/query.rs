@@ -7,17 +7,18 @@ use super::link::collect;
 use super::plan::{self, Plan};
 use super::rows;
 use super::session::{MAX_PLAN_BYTES, MOMENT, Session, in_time};
+use crate::database::Admission;
 use crate::engine::{Estimate, Fault, Run};
 
 /// `EXPLAIN` runs a query's scalar and `IN` subqueries, and leaves them out of the plan. So they are costed first.
 pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Estimate, Fault> {
     if let Some((cost, _)) = small_read(session, run) {
-        return Ok(Estimate { cost, scanned: Vec::new() });
+        return Ok(Estimate { cost, uncut: cost, least: cost, scanned: Vec::new() });
     }
-    session.begin(run.limits);
-    let (mut estimate, params) = (Estimate { cost: 0.0, scanned: Vec::new() }, run.checked.clickhouse_params());
-    let subqueries = run.checked.costing().subqueries.iter().map(String::as_str);
-    for sql in subqueries.chain([run.checked.sql()]) {
+    session.begin(run.timeout_ms);
+    let (mut estimate, params, costing) = (Estimate::default(), run.checked.clickhouse_params(), run.checked.costing());
+    let whole = costing.opaque.as_ref().map_or(run.checked.sql(), |opaque| &opaque.sql);
+    for sql in costing.subqueries.iter().map(|subquery| subquery.sql.as_str()).chain([whole]) {
         let json = session.whole(&format!("{} {sql}", plan::EXPLAIN), "TSVRaw", &params, MAX_PLAN_BYTES).await?;
         let [plan]: [Plan; 1] = serde_json::from_str(&String::from_utf8_lossy(&json)).map_err(|cause| {
             if cause.is_syntax() && cause.to_string().starts_with("recursion limit") {
@@ -25,8 +26,9 @@ pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Est
             }
             Fault::from(Error::new("cannot read a plan", cause))
         })?;
-        plan.add_to(&mut estimate, &session.endpoint.sizes, run.checked.costing().generated_rows);
-        if estimate.cost > run.max_cost {
+        plan.add_to(&mut estimate, &session.endpoint.sizes, &run.judge);
+        // The next `EXPLAIN` would run this subquery, with no trial's timeout.
+        if run.judge.admission(&estimate) != Admission::Full {
             break;
         }
     }
@@ -34,7 +36,7 @@ pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Est
 }
 
 pub(super) async fn types(session: &mut Session, run: &Run<'_>) -> Result<Vec<String>, Fault> {
-    session.begin(run.limits);
+    session.begin(run.timeout_ms);
     let sql = format!("DESCRIBE ({})", run.checked.sql());
     let lines =
         session.whole(&sql, "JSONCompactStringsEachRow", &run.checked.clickhouse_params(), MAX_PLAN_BYTES).await?;
@@ -43,7 +45,7 @@ pub(super) async fn types(session: &mut Session, run: &Run<'_>) -> Result<Vec<St
 }
 
 pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
-    session.begin(run.limits);
+    session.begin(run.timeout_ms);
     let (checked, deadline) = (run.checked, session.deadline);
     let settings = small_read(session, run).map(|(_, limit)| limit).unwrap_or_default();
     let mut body = in_time(deadline, async {
@@ -64,5 +66,5 @@ pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Page
 fn small_read(session: &Session, run: &Run<'_>) -> Option<(f64, String)> {
     let table = run.checked.tables().first().filter(|_| run.checked.costing().reads_one_table)?;
     let rows = session.endpoint.sizes.rows(&table.to_string())?;
-    (rows * 10.0 <= run.max_cost).then_some(rows).zip(session.account.row_limit(run.max_cost))
+    (rows * 10.0 <= run.judge.max_cost).then_some(rows).zip(session.account.row_limit(run.judge.max_cost))
 }

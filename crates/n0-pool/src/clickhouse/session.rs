@@ -100,7 +100,7 @@ impl Connection for Session {
 
     async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault> {
         self.deadline = None;
-        self.begin(limits);
+        self.begin(limits.statement_timeout_ms);
         let plan = self.whole(&format!("EXPLAIN {sql}"), "TSV", &[], MAX_PLAN_BYTES).await;
         self.deadline = None;
         match plan {
@@ -158,8 +158,10 @@ impl Session {
         Ok(session)
     }
 
-    pub(super) fn begin(&mut self, limits: &Limits) {
-        self.deadline.get_or_insert_with(|| Instant::now() + Duration::from_millis(limits.statement_timeout_ms));
+    /// Sets the call's deadline, unless it has an earlier one.
+    pub(super) fn begin(&mut self, timeout_ms: u64) {
+        let deadline = Instant::now() + Duration::from_millis(timeout_ms);
+        self.deadline = Some(self.deadline.map_or(deadline, |earlier| earlier.min(deadline)));
     }
 
     pub(super) async fn whole(
@@ -220,7 +222,7 @@ pub(super) async fn in_time<T>(
     work: impl Future<Output = Result<T, Fault>>,
 ) -> Result<T, Fault> {
     match deadline {
-        Some(deadline) => timeout_at(deadline + MOMENT, work).await.unwrap_or(Err(Fault::Timeout)),
+        Some(deadline) => timeout_at(deadline + MOMENT, work).await.unwrap_or(Err(Fault::Unanswered)),
         None => work.await,
     }
 }

@@ -10,6 +10,7 @@ use n0_validate::{CheckedQuery, Validator};
 use tokio::time::Instant;
 
 use super::bounded::Bounded;
+use crate::engine::Estimate;
 
 /// How long a cost stands. The statement timeout covers a table that outgrows it sooner.
 const VERDICT_LIFETIME: Duration = Duration::from_secs(10);
@@ -29,11 +30,11 @@ pub(super) struct Entry {
     family: Option<(Principal, String)>,
 }
 
-/// A cost that was within the limit.
-#[derive(Clone, Copy)]
+/// The estimate of a query that was answered. Each repeat is judged by it again, and so keeps its trial.
+#[derive(Clone)]
 pub(super) struct Verdict {
-    pub(super) cost: f64,
-    /// No other verdict has it.
+    pub(super) estimate: Arc<Estimate>,
+    /// A unique id.
     pub(super) number: u64,
     /// Whether it holds for any values of the query's keys.
     pub(super) is_shared: bool,
@@ -52,7 +53,8 @@ impl Cache {
             return Ok(entry);
         }
         let checked = validator.check_query(principal, query)?;
-        let bytes = 1024 + 2 * query.bytes() + checked.sql().len() + 3 * checked.fetch_sql().len();
+        let bytes =
+            1024 + 2 * query.bytes() + checked.sql().len() + 3 * checked.fetch_sql().len() + checked.costing().bytes();
         let key = key.filter(|_| bytes <= ENTRY_BYTES);
         // A semicolon in a value is for the server to see. Its `EXPLAIN` proves that the query is one statement.
         let keyed = checked.costing().keyed.as_ref().filter(|_| key.is_some() && !checked.fetch_sql().contains(';'));
@@ -66,18 +68,22 @@ impl Cache {
     pub(super) fn verdict(&self, entry: &Entry) -> Option<Verdict> {
         let is_recent = |verdict: &Verdict| verdict.costed.elapsed() < VERDICT_LIFETIME;
         let shared = entry.family.as_ref().and_then(|family| lock(&self.shared).get(family)?.filter(is_recent));
-        shared.or_else(|| lock(&entry.verdict).filter(is_recent))
+        shared.or_else(|| lock(&entry.verdict).clone().filter(is_recent))
     }
 
     /// Notes the cost of a query that was just costed, and succeeded.
-    pub(super) fn record(&self, entry: &Entry, cost: f64, may_share: bool) {
+    pub(super) fn record(&self, entry: &Entry, estimate: &Arc<Estimate>, may_share: bool) {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let (number, is_shared) = (NEXT.fetch_add(1, Ordering::Relaxed), may_share && entry.family.is_some());
-        self.store(entry, is_shared, Some(Verdict { cost, number, is_shared, costed: Instant::now() }));
+        self.store(
+            entry,
+            is_shared,
+            Some(Verdict { estimate: Arc::clone(estimate), number, is_shared, costed: Instant::now() }),
+        );
     }
 
     /// After a failure, the next run is costed afresh.
-    pub(super) fn forget(&self, entry: &Entry, verdict: Verdict) {
+    pub(super) fn forget(&self, entry: &Entry, verdict: &Verdict) {
         self.store(entry, verdict.is_shared, None);
     }
 

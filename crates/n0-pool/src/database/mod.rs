@@ -4,6 +4,7 @@ mod bounded;
 mod builder;
 mod cache;
 mod snapshot;
+mod verdict;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,14 +14,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use n0_core::gateway::{Progress, Source};
 use n0_core::{Answer, Code, Dialect, Error, Limits, Principal, Query, Rejection, SchemaRequest};
-use n0_validate::{CheckedQuery, Policy, Validator};
+use n0_validate::{Policy, Validator};
 use tokio::time::{Instant, timeout};
 
 pub use builder::DatabaseBuilder;
+use cache::Verdict;
 use snapshot::{Snapshot, Snapshots};
+#[cfg(all(test, any(feature = "mysql", feature = "clickhouse")))]
+pub(crate) use verdict::with_judge;
+pub(crate) use verdict::{Admission, Judge};
 
 use crate::Backend;
-use crate::backend::{GRACE, UPKEEP};
+use crate::backend::{GRACE, Lease, UPKEEP};
 use crate::engine::{Estimate, Fault, Run};
 
 /// A connection that is lost this soon had died while it was idle.
@@ -113,41 +118,76 @@ impl Database {
         progress.note_running();
 
         let (start, recent) = (Instant::now(), cache.verdict(&entry));
-        let max_cost = limits.max_cost.unwrap_or(backend.default_max_cost());
-        let keyed = checked.costing().keyed.as_ref().filter(|_| recent.is_some_and(|recent| recent.is_shared));
-        let repeat = recent.map(|recent| recent.number);
-        let run = Run { checked, limits, max_cost, repeat, keyed, vacuous: false.into() };
-        let work = async {
-            let connection = lease.connection()?;
-            let outcome = async {
-                let estimate = match recent {
-                    Some(recent) => Estimate { cost: recent.cost, scanned: Vec::new() },
-                    None => connection.estimate(&run).await?,
-                };
-                progress.note_cost(estimate.cost);
-                let cost = verdict(validator, checked, &estimate, max_cost)?;
+        let judge =
+            Judge { validator, checked, limits, max_cost: limits.max_cost.unwrap_or(backend.default_max_cost()) };
+        let is_shared = recent.as_ref().is_some_and(|recent| recent.is_shared);
+        let keyed = checked.costing().keyed.as_ref().filter(|_| is_shared);
+        let (repeat, timeout_ms) = (recent.as_ref().map(|recent| recent.number), limits.statement_timeout_ms);
+        let mut run = Run { checked, limits, judge, timeout_ms, repeat, keyed, vacuous: false.into() };
+        let outcome = self.cost_and_fetch(&mut lease, &mut run, recent.as_ref(), query, progress).await;
 
-                let types = if query.types { connection.types(&run).await? } else { Vec::new() };
-                let mut pager = checked.pager(limits, types)?;
-                connection.fetch(&run, &mut pager).await?;
-                Ok((cost, pager.finish()?))
-            };
-            let outcome = outcome.await;
-            connection.finish().await;
-            outcome
-        };
-        let outcome = backend.within(Duration::from_millis(limits.statement_timeout_ms) + GRACE, work).await;
-
-        match (&outcome, recent) {
-            (Ok((cost, _)), None) => cache.record(&entry, *cost, leaves_room(&run, *cost)),
+        match (&outcome, &recent) {
+            (Ok((estimate, _)), None) => cache.record(&entry, estimate, leaves_room(&run, estimate.cost)),
             (Err(_), Some(recent)) => cache.forget(&entry, recent),
             _ => {}
         }
         outcome.map(|(_, answer)| answer).map_err(|fault| match fault {
             Fault::Lost(_) if lease.reused && start.elapsed() < DEAD_ON_ARRIVAL => Miss::DeadConnection(fault),
-            Fault::Query(ref error) if error.stale => Miss::Stale(word(validator, checked, limits, fault)),
-            _ => Miss::Final(word(validator, checked, limits, fault)),
+            Fault::Query(ref error) if error.stale => Miss::Stale(judge.to_rejection(fault)),
+            _ => Miss::Final(judge.to_rejection(fault)),
         })
+    }
+
+    /// The part of a query's life that is spent on its connection.
+    async fn cost_and_fetch(
+        &self,
+        lease: &mut Lease,
+        run: &mut Run<'_>,
+        recent: Option<&Verdict>,
+        query: &Query,
+        progress: &Progress,
+    ) -> Result<(Arc<Estimate>, Answer), Fault> {
+        let (backend, judge, connection) = (&self.0.backend, run.judge, lease.connection()?);
+        let patience = |timeout_ms| Duration::from_millis(timeout_ms) + GRACE;
+        let deadline = Instant::now() + patience(run.timeout_ms);
+        let costing = async {
+            let outcome = async {
+                let estimate = match recent {
+                    Some(recent) => Arc::clone(&recent.estimate),
+                    None => Arc::new(connection.estimate(run).await?),
+                };
+                progress.note_cost(estimate.cost);
+                match judge.admission(&estimate) {
+                    Admission::Refused => Err(judge.refusal(&estimate).into()),
+                    admission => Ok((estimate, admission)),
+                }
+            };
+            let outcome = outcome.await;
+            if outcome.is_err() {
+                connection.finish().await;
+            }
+            outcome
+        };
+        let (estimate, admission) = backend.within(deadline - Instant::now(), costing).await?;
+
+        run.timeout_ms = judge.timeout_ms(admission);
+        let fetching = async {
+            let outcome = async {
+                let types = if query.types { connection.types(run).await? } else { Vec::new() };
+                let mut pager = run.checked.pager(run.limits, types)?;
+                connection.fetch(run, &mut pager).await?;
+                Ok(pager.finish()?)
+            };
+            let outcome = outcome.await;
+            connection.finish().await;
+            outcome
+        };
+        match backend.within(patience(run.timeout_ms).min(deadline - Instant::now()), fetching).await {
+            Err(Fault::Timeout | Fault::Unanswered) if admission == Admission::Trial => {
+                Err(judge.failed_trial(&estimate).into())
+            }
+            outcome => outcome.map(|answer| (estimate, answer)),
+        }
     }
 }
 
@@ -203,37 +243,11 @@ impl From<Rejection> for Miss {
     }
 }
 
-/// The cost, if it is within the limit. One that is not a number is not.
-pub(crate) fn verdict(
-    validator: &Validator,
-    checked: &CheckedQuery,
-    estimate: &Estimate,
-    max_cost: f64,
-) -> Result<f64, Rejection> {
-    let refusal = || validator.too_costly(checked, estimate.cost, max_cost, &estimate.scanned);
-    Some(estimate.cost).filter(|cost| *cost <= max_cost).ok_or_else(refusal)
-}
-
-/// A query's fault, in words for its author.
-pub(crate) fn word(validator: &Validator, checked: &CheckedQuery, limits: &Limits, fault: Fault) -> Rejection {
-    match fault {
-        Fault::Query(error) => {
-            validator.database_error(checked, &error.sqlstate, &error.message, error.hint.as_deref())
-        }
-        Fault::Timeout => {
-            let limit = Duration::from_millis(limits.statement_timeout_ms);
-            let fix = "Filter on an indexed column, or read less data";
-            Rejection::new(Code::Timeout, format!("The query did not finish within {limit:?} and was stopped. {fix}."))
-        }
-        other => other.into(),
-    }
-}
-
 /// Whether other values of the query's keys are sure to be within the limit too. They may move its cost a little: a
 /// page may have more rows left to read.
 fn leaves_room(run: &Run<'_>, cost: f64) -> bool {
     let rows = run.checked.max_rows().unwrap_or_default() as f64;
-    !run.vacuous.load(Ordering::Relaxed) && (cost + rows) * 10.0 <= run.max_cost
+    !run.vacuous.load(Ordering::Relaxed) && (cost + rows) * 10.0 <= run.judge.max_cost
 }
 
 fn is_unknown_name(rejection: &Rejection) -> bool {

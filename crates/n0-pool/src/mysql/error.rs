@@ -53,9 +53,10 @@ impl From<Driver> for Fault {
             Driver::Server(error @ ServerError { code: 1317, .. }) => {
                 Self::Lost(Error::new("MySQL stopped the query", error))
             }
+            // An unknown database, column, table or index suggests a stale catalog.
             Driver::Server(ServerError { code, message, state: _ }) => Self::Query(QueryError {
                 sqlstate: code.to_string(),
-                stale: matches!(code, 1049 | 1054 | 1146) && !message.to_lowercase().contains("having"),
+                stale: matches!(code, 1049 | 1054 | 1146 | 1176) && !message.to_lowercase().contains("having"),
                 message,
                 hint: None,
             }),

@@ -3,6 +3,7 @@
 mod catalog;
 mod cells;
 mod error;
+mod indexes;
 mod options;
 mod params;
 mod plan;

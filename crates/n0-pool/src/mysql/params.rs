@@ -6,26 +6,27 @@ use std::borrow::Cow;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Value};
 use n0_core::Param;
-use n0_validate::CheckedQuery;
 
-/// Sends the query's values, if it has any, and gives the text that then runs `sql`.
+/// Sends the query's values, if it has any, and gives the text that then runs `sql`. `order` has the index of
+/// each placeholder's value.
 pub(super) async fn bind<'a>(
     conn: &mut Conn,
-    checked: &CheckedQuery,
+    params: &[Param],
+    order: &[usize],
     sql: &'a str,
 ) -> mysql_async::Result<Cow<'a, str>> {
-    if checked.param_order().is_empty() {
+    if order.is_empty() {
         return Ok(sql.into());
     }
     let (mut set, mut values) = (String::from("SET @n0 = ?"), vec![Value::from(sql)]);
-    for (index, param) in checked.params().iter().enumerate() {
+    for (index, param) in params.iter().enumerate() {
         // MySQL keeps the type that a placeholder first had, and would convert a later value to it in silence.
         let (value, type_name) = value(param);
         set += &format!(", @n{index}_ = CAST(? AS {type_name})");
         values.push(value);
     }
     conn.exec_drop(set, values).await?;
-    let variables: Vec<_> = checked.param_order().iter().map(|index| format!("@n{index}_")).collect();
+    let variables: Vec<_> = order.iter().map(|index| format!("@n{index}_")).collect();
     Ok(format!("PREPARE n0 FROM @n0; EXECUTE n0 USING {}", variables.join(", ")).into())
 }
 
@@ -35,7 +36,8 @@ fn value(param: &Param) -> (Value, Cow<'static, str>) {
         Param::Null => (Value::NULL, "CHAR".into()),
         Param::Bool(value) => (Value::Int((*value).into()), "SIGNED".into()),
         Param::Text(text) => (text.into(), "CHAR".into()),
-        Param::Array(_) => (json(param).into(), "CHAR".into()),
+        // Outside `IN (?)`, an array is JSON.
+        Param::Array(_) => (param.to_json().into(), "CHAR".into()),
         Param::Number(digits) => {
             let scale = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
             let is_exact = !digits.contains(['e', 'E']) && digits.len() <= 65 && scale <= 30;
@@ -47,14 +49,5 @@ fn value(param: &Param) -> (Value, Cow<'static, str>) {
                 _ => (digits.into(), "CHAR".into()),
             }
         }
-    }
-}
-
-/// Outside `IN (?)`, an array is JSON.
-fn json(param: &Param) -> String {
-    match param {
-        Param::Text(text) => serde_json::Value::from(text.as_str()).to_string(),
-        Param::Array(items) => format!("[{}]", items.iter().map(json).collect::<Vec<_>>().join(",")),
-        other => other.to_text().unwrap_or_else(|| "null".into()),
     }
 }

@@ -1,45 +1,55 @@
 //! Reads `EXPLAIN FORMAT=JSON` as the number of rows that a query would read. MySQL's own `query_cost` leaves out
 //! subqueries, and MariaDB 10 gives no cost at all.
 
-use n0_core::{Code, Dialect, Rejection};
-use n0_validate::CheckedQuery;
+use n0_core::{Code, Name, Rejection};
 use serde_json::{Map, Value};
 
 use super::tie::Tie;
+use crate::database::Judge;
 use crate::engine::{Estimate, Fault};
 
 /// Comparing two rows in a join buffer, as a share of reading one.
 const BUFFERED: f64 = 0.25;
 const MAX_DEPTH: usize = 400;
 
-pub(super) fn estimate(json: &str, checked: &CheckedQuery) -> Result<Estimate, Fault> {
+/// The share of rows that MySQL expects an equality to keep if it knows nothing of the column.
+const EQUAL_SHARE: f64 = 0.1;
+
+/// How the servers' notes begin on a select that reads no rows.
+const READS_NOTHING: [&str; 9] = [
+    "no tables used",
+    "impossible ",
+    "no matching ",
+    "select tables optimized away",
+    "zero limit",
+    "not optimized",
+    "const row not found",
+    "unique row not found",
+    "query plan already deleted",
+];
+
+/// `stops_after` is how many rows of the outermost select's joins the server needs, if not all.
+pub(super) fn estimate(json: &str, judge: &Judge<'_>, stops_after: Option<usize>) -> Result<Estimate, Fault> {
     let plan: Value = read(json).unwrap_or_default();
     let Some(outermost) = plan.get("query_block") else {
         return Err(
             Rejection::new(Code::TooComplex, "The query's plan cannot be read. Use fewer nested subqueries.").into()
         );
     };
-    let block = Block::of(outermost, checked.sql().contains("` = `"));
-    let share = match checked.costing().stops_after {
+    let block = Block::of(outermost, judge);
+    let share = match stops_after {
         Some(rows) if !block.gathers && block.rows > 0.0 => (rows as f64 / block.rows).min(1.0),
         _ => 1.0,
     };
+    let cost = block.ahead + block.streamed * share;
+    let uncut = if block.may_stall { block.ahead + block.streamed } else { cost };
     // The plan has only aliases, and all tables under rules share one.
-    let tables_as = |alias: &&str| {
-        let is_aliased = |table: &&n0_core::Name| {
-            let mut text = String::new();
-            Dialect::MySql.push_name(&mut text, &table.name);
-            text += " AS ";
-            Dialect::MySql.push_name(&mut text, alias);
-            checked.sql().contains(&text)
-        };
-        let mut tables = checked.tables().iter().filter(is_aliased);
-        tables.next().filter(|_| tables.next().is_none()).map(|table| table.name.clone())
+    let table_as = |alias: &&str| {
+        let mut tables = judge.checked.costing().outline.tables_as(alias);
+        tables.next().filter(|first| tables.all(|other| other == *first)).map(|table| table.name.clone())
     };
-    Ok(Estimate {
-        cost: block.ahead + block.streamed * share,
-        scanned: block.scanned.iter().filter_map(tables_as).collect(),
-    })
+    let scanned = block.scanned.iter().filter_map(table_as).collect();
+    Ok(Estimate { cost, uncut: uncut + block.unshown, least: cost, scanned })
 }
 
 /// MariaDB does not escape the conditions that it prints, so its JSON often is none. Both servers print one member a
@@ -69,8 +79,8 @@ fn read(json: &str) -> Option<Value> {
 }
 
 /// One `SELECT`, or a set operation.
-#[derive(Default)]
 struct Block<'a> {
+    judge: &'a Judge<'a>,
     /// How many rows its joins have given so far.
     rows: f64,
     /// The work that is done once, before the first row.
@@ -81,17 +91,61 @@ struct Block<'a> {
     for_each_row: f64,
     /// Whether it sorts or groups, and so reads everything first.
     gathers: bool,
-    /// Whether the query's text does so anywhere.
-    equates_columns: bool,
+    /// The work that the plan leaves out: that of a step which n0 does not know, or that a `LIMIT` is expected to save.
+    unshown: f64,
+    /// Whether it may read any number of rows before it gives the next.
+    may_stall: bool,
+    /// The alias and expected rows of its first table, if it reads that in an index's order with no condition on the index.
+    read_in_order: Option<(&'a str, f64)>,
+    /// How many tables and subqueries it has.
+    tables: usize,
     scanned: Vec<&'a str>,
 }
 
 impl<'a> Block<'a> {
-    fn of(node: &'a Value, equates_columns: bool) -> Self {
-        let mut block = Self { rows: 1.0, equates_columns, ..Self::default() };
+    fn of(node: &'a Value, judge: &'a Judge<'a>) -> Self {
+        let (ahead, streamed, for_each_row, unshown, gathers, may_stall, read_in_order, tables, scanned) =
+            Default::default();
+        let mut block = Self {
+            judge,
+            rows: 1.0,
+            ahead,
+            streamed,
+            for_each_row,
+            unshown,
+            gathers,
+            may_stall,
+            read_in_order,
+            tables,
+            scanned,
+        };
         block.children(node, false);
         block.streamed += block.rows * block.for_each_row;
+        if !reads_nothing(node) && block.tables == 0 {
+            block.streamed += block.unknown_rows();
+        }
+        // Where an index gives the order, the plan has only the rows that it expects to read until the `LIMIT` is met.
+        let is_cut_short = block.may_stall && !block.gathers && judge.checked.costing().outline.limits_ordered_rows;
+        if let Some((alias, expected)) = block.read_in_order.filter(|_| is_cut_short) {
+            block.unshown += (block.table_rows(alias) / expected.max(1.0) - 1.0).max(0.0) * block.streamed.max(1.0);
+        }
         block
+    }
+
+    /// The rows of the table that has this alias. They are infinite if the caller may not know them.
+    fn table_rows(&self, alias: &str) -> f64 {
+        let listed = &self.judge.validator.catalog().tables;
+        let rows = |name: &Name| listed.iter().find(|table| table.name == *name).and_then(|table| table.rows);
+        let tables = self.judge.checked.costing().outline.tables_as(alias);
+        tables
+            .map(|name| rows(name).map_or(f64::INFINITY, |rows| rows as f64))
+            .reduce(f64::max)
+            .unwrap_or(f64::INFINITY)
+    }
+
+    fn unknown_rows(&mut self) -> f64 {
+        self.unshown = f64::INFINITY;
+        self.judge.max_cost * Estimate::UNKNOWN
     }
 
     fn children(&mut self, node: &'a Value, in_table: bool) {
@@ -116,7 +170,7 @@ impl<'a> Block<'a> {
     }
 
     fn subquery(&mut self, node: &'a Value, dependent: bool, in_table: bool) {
-        let inner = Self::of(node, self.equates_columns);
+        let inner = Self::of(node, self.judge);
         let cost = inner.streamed;
         self.ahead += inner.ahead;
         match (dependent, in_table) {
@@ -124,15 +178,32 @@ impl<'a> Block<'a> {
             (true, false) => self.for_each_row += cost,
             (false, _) => self.ahead += cost,
         }
+        self.unshown += inner.unshown * if dependent { self.rows } else { 1.0 };
+        self.tables += 1;
         self.scanned.extend(inner.scanned);
     }
 
     /// MariaDB describes a join buffer in the table's `parent`.
     fn table(&mut self, table: &'a Value, parent: &Value) {
         let number = |value: &Value| value.as_str()?.parse::<f64>().ok();
-        let rows = number(&table["rows_examined_per_scan"]).or(number(&table["rows"])).unwrap_or(1.0);
-        let kept = rows * number(&table["filtered"]).unwrap_or(100.0) / 100.0;
+        let rows = match number(&table["rows_examined_per_scan"]).or(number(&table["rows"])) {
+            Some(rows) => rows,
+            None if has_at_most_one_row(table) => 1.0,
+            None => self.unknown_rows(),
+        };
         let [own, buffered] = [table, parent].map(|node| node["attached_condition"].as_str().unwrap_or_default());
+        let costing = self.judge.checked.costing();
+        let kept = rows
+            * match number(&table["filtered"]).unwrap_or(100.0) / 100.0 {
+                // The planner was told to make no such guess, since it would have made it from a histogram.
+                1.0 if costing.reads_hidden_rows && Tie::of(&own.replace(r"\\", r"\")) == Tie::Pinned => EQUAL_SHARE,
+                share => share,
+            };
+        if self.tables == 0 && table["access_type"] == "index" {
+            self.read_in_order = table["table_name"].as_str().map(|alias| (alias, rows));
+        }
+        self.may_stall |= self.tables > 0 || !own.is_empty() || table["index_condition"].is_string();
+        self.tables += 1;
         let (buffer, tie) = match (table["using_join_buffer"].as_str(), parent["join_type"].as_str()) {
             (None, None) => (None, Tie::Loose),
             (None, mariadb) => (mariadb, Tie::of(own).max(Tie::of(buffered))),
@@ -140,7 +211,8 @@ impl<'a> Block<'a> {
             (mysql, _) => (mysql, Tie::of(&own.replace(r"\\", r"\"))),
         };
         let tie = match tie {
-            Tie::Pinned if self.equates_columns => Tie::Keyed,
+            // The server has put a constant in the place of a join's key, if the query has a key for every join.
+            Tie::Pinned if !costing.outline.has_cross_join => Tie::Keyed,
             Tie::Pinned => Tie::Loose,
             other => other,
         };
@@ -160,6 +232,49 @@ impl<'a> Block<'a> {
         self.children(table, true);
         if table["first_match"].is_string() {
             self.rows = self.rows.min(before);
+        }
+    }
+}
+
+/// For a table whose rows the plan does not count. A select that reads nothing still lists its subqueries as tables.
+fn has_at_most_one_row(table: &Value) -> bool {
+    match table["access_type"].as_str() {
+        Some(access) => matches!(access, "const" | "system" | "eq_ref"),
+        None => {
+            reads_nothing(table)
+                || ["materialized_from_subquery", "nested_loop"].iter().any(|key| !table[key].is_null())
+        }
+    }
+}
+
+fn reads_nothing(node: &Value) -> bool {
+    let message = node["message"].as_str().unwrap_or_default().to_ascii_lowercase();
+    READS_NOTHING.iter().any(|start| message.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::database::{Admission, with_judge};
+
+    #[test]
+    fn a_step_of_an_unknown_kind_gets_no_more_than_a_trial() {
+        let known = json!({"table": {"table_name": "t", "access_type": "ALL", "rows": 5_000}});
+        let unknown = json!({"table": {"table_name": "t", "access_type": "new"}});
+        for (block, admission) in [
+            (known.clone(), Admission::Full),
+            (json!({"message": "No tables used"}), Admission::Full),
+            (json!({"message": "Pushed select"}), Admission::Trial),
+            (json!({"new_operation": {"input": "t"}}), Admission::Trial),
+            (unknown.clone(), Admission::Trial),
+            (json!({"nested_loop": [known, unknown]}), Admission::Refused),
+        ] {
+            let plan = format!("{:#}", json!({"query_block": block}));
+            with_judge(|judge| {
+                assert_eq!(judge.admission(&estimate(&plan, &judge, None).unwrap()), admission, "{plan}")
+            });
         }
     }
 }

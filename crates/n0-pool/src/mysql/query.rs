@@ -7,18 +7,43 @@ use n0_core::Pager;
 use super::cells::{self, Reader};
 use super::session::{Session, each_row};
 use super::{params, plan};
+use crate::database::Admission;
 use crate::engine::{Estimate, Fault, Run};
 
 /// Rows past a full result are read and dropped up to this many bytes. Beyond that, a new connection is cheaper. It
 /// is also the largest row after which the driver's buffer is kept.
 const DRAIN_BYTES: usize = 1 << 20;
 
+/// MySQL's `EXPLAIN` runs some subqueries, to plan with their values. So those are costed first, each alone.
 pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Estimate, Fault> {
-    let (checked, mut json) = (run.checked, String::new());
-    let explain = format!("EXPLAIN FORMAT=JSON {}", checked.sql());
-    let conn = session.begin(run.limits.statement_timeout_ms).await?;
+    let (checked, costing) = (run.checked, run.checked.costing());
+    for subquery in &costing.subqueries {
+        let estimate = match explain(session, run, &subquery.sql, &subquery.param_order, None).await {
+            // It cannot stand alone, or the query has a fault that its trial will report.
+            Err(Fault::Query(_)) => Estimate { uncut: f64::INFINITY, ..Estimate::default() },
+            outcome => outcome?,
+        };
+        if run.judge.admission(&estimate) != Admission::Full {
+            return Ok(estimate);
+        }
+    }
+    let own = (checked.sql(), checked.param_order());
+    let (sql, param_order) = costing.opaque.as_ref().map_or(own, |opaque| (&opaque.sql, &opaque.param_order));
+    explain(session, run, sql, param_order, costing.stops_after).await
+}
+
+/// `stops_after` is how many rows of the statement's joins the server needs, if not all.
+async fn explain(
+    session: &mut Session,
+    run: &Run<'_>,
+    sql: &str,
+    param_order: &[usize],
+    stops_after: Option<usize>,
+) -> Result<Estimate, Fault> {
+    let (explain, mut json) = (format!("EXPLAIN FORMAT=JSON {sql}"), String::new());
+    let conn = session.begin_query(run).await?;
     let work = async {
-        let sql = params::bind(conn, checked, &explain).await?;
+        let sql = params::bind(conn, run.checked.params(), param_order, &explain).await?;
         let keep = |row: &Row| {
             json = String::from_utf8_lossy(cells::bytes(row, 0).unwrap_or_default()).into_owned();
             true
@@ -28,12 +53,12 @@ pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Est
     let outcome = work.await;
     session.end(outcome)?;
     session.grown |= json.len() > DRAIN_BYTES;
-    plan::estimate(&json, checked)
+    plan::estimate(&json, &run.judge, stops_after)
 }
 
 pub(super) async fn types(session: &mut Session, run: &Run<'_>) -> Result<Vec<String>, Fault> {
     let sql = run.checked.sql();
-    let conn = session.begin(run.limits.statement_timeout_ms).await?;
+    let conn = session.begin_query(run).await?;
     let work = async {
         let statement = conn.prep(sql).await?;
         let types = statement.columns().iter().map(cells::type_name).collect();
@@ -46,9 +71,9 @@ pub(super) async fn types(session: &mut Session, run: &Run<'_>) -> Result<Vec<St
 pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
     let (checked, mut reader) = (run.checked, Reader::new(run.checked));
     let (mut dropped, mut largest) = (None, 0);
-    let conn = session.begin(run.limits.statement_timeout_ms).await?;
+    let conn = session.begin_query(run).await?;
     let work = async {
-        let sql = params::bind(conn, checked, checked.fetch_sql()).await?;
+        let sql = params::bind(conn, checked.params(), checked.param_order(), checked.fetch_sql()).await?;
         let keep = |row: &Row| {
             let bytes: usize = (0..row.len()).filter_map(|at| cells::bytes(row, at)).map(<[u8]>::len).sum();
             largest = largest.max(bytes);

@@ -10,7 +10,7 @@ use n0_core::{Catalog, Limits, Pager};
 use tokio::time::{sleep, timeout};
 
 use super::error::is_harmless;
-use super::{catalog, query};
+use super::{catalog, indexes, query};
 use crate::engine::{Connection, Estimate, Fault, Run};
 
 /// The modes that bear only on values. All others change how SQL is read, and are switched off.
@@ -37,6 +37,8 @@ pub(super) struct Session {
     /// Tells this session from one with the same id on another server, or after a restart.
     address: String,
     timeout_ms: u64,
+    /// Whether the planner is set to estimate from averages alone.
+    plans_by_averages: bool,
     pub(super) in_flight: bool,
     pub(super) grown: bool,
 }
@@ -66,7 +68,16 @@ impl Session {
         );
         each_row(&mut conn, &set_up, |_| true).await?;
         let address = address.unwrap_or_default();
-        Ok(Self { conn, is_mariadb, database, address, timeout_ms: 0, in_flight: false, grown: false })
+        Ok(Self {
+            conn,
+            is_mariadb,
+            database,
+            address,
+            timeout_ms: 0,
+            plans_by_averages: false,
+            in_flight: false,
+            grown: false,
+        })
     }
 
     /// Starts work under the server's own deadline. The session is in flight until that work [`end`](Self::end)s.
@@ -86,6 +97,27 @@ impl Session {
             self.timeout_ms = timeout_ms;
         }
         Ok(&mut self.conn)
+    }
+
+    /// As [`begin`](Self::begin), for an agent's query. If that reads a table with hidden rows, the planner is first kept
+    /// from looking the query's values up in an index or a histogram, which hold those rows too.
+    pub(super) async fn begin_query(&mut self, run: &Run<'_>) -> Result<&mut Conn, Fault> {
+        let costing = run.checked.costing();
+        // A lookup of one row has the same plan either way.
+        if costing.keyed.is_none() && self.plans_by_averages != costing.reads_hidden_rows {
+            let settings = match (costing.reads_hidden_rows, self.is_mariadb) {
+                (true, true) => "eq_range_index_dive_limit = 1, optimizer_use_condition_selectivity = 2",
+                (true, false) => "eq_range_index_dive_limit = 1, optimizer_switch = 'condition_fanout_filter=off'",
+                (false, true) => "eq_range_index_dive_limit = DEFAULT, optimizer_use_condition_selectivity = DEFAULT",
+                (false, false) => {
+                    "eq_range_index_dive_limit = DEFAULT, optimizer_switch = 'condition_fanout_filter=default'"
+                }
+            };
+            self.in_flight = true;
+            self.conn.query_drop(format!("SET SESSION {settings}")).await?;
+            self.plans_by_averages = costing.reads_hidden_rows;
+        }
+        self.begin(run.timeout_ms).await
     }
 
     pub(super) fn end<T>(&mut self, outcome: mysql_async::Result<T>) -> Result<T, Fault> {
@@ -126,8 +158,13 @@ impl Connection for Session {
     }
 
     async fn catalog(&mut self) -> Result<Catalog, Fault> {
-        let database = self.database.clone();
-        let outcome = catalog::read(self.begin(CATALOG_TIMEOUT_MS).await?, database).await;
+        let (database, is_mariadb) = (self.database.clone(), self.is_mariadb);
+        let conn = self.begin(CATALOG_TIMEOUT_MS).await?;
+        let reading = async {
+            let mut catalog = catalog::read(conn, database).await?;
+            indexes::remove_unusable(conn, &mut catalog, is_mariadb).await.map(|()| catalog)
+        };
+        let outcome = reading.await;
         self.end(outcome)
     }
 

@@ -4,9 +4,11 @@ use n0_core::{Limits, Rejection};
 use n0_validate::{CheckedQuery, Validator};
 use tokio_postgres::Transaction;
 
-use super::plan::{DEFAULT_MAX_COST, estimate_bare};
+use super::explain;
+use super::params::Values;
+use super::plan::DEFAULT_MAX_COST;
 use super::script::{Scope, Script};
-use crate::database::{verdict, word};
+use crate::database::{Admission, Judge};
 use crate::engine::Fault;
 
 /// Refuses a query whose plan costs too much, on a host's own connection.
@@ -34,7 +36,8 @@ impl CostGuard {
     /// Gives the query's estimated cost, or a refusal that says what to change. A plan that cannot be read is refused.
     ///
     /// It first makes the transaction read-only, and gives it the timeouts and the query's settings, so run the query
-    /// in the same transaction.
+    /// in the same transaction. A query that is within the limit only thanks to a `LIMIT` gets the trial's timeout. One
+    /// that is over the limit is always refused.
     pub async fn check(
         &self,
         transaction: &Transaction<'_>,
@@ -46,8 +49,26 @@ impl CostGuard {
         script.timeouts(self.limits.statement_timeout_ms, self.limits.idle_in_transaction_ms);
         script.set(checked.settings(), Scope::Transaction);
         transaction.batch_execute(script.sql()).await.map_err(Fault::from)?;
-        let estimate = estimate_bare(transaction.client(), checked).await;
-        let estimate = estimate.map_err(|fault| word(validator, checked, &self.limits, fault))?;
-        verdict(validator, checked, &estimate, self.limits.max_cost.unwrap_or(DEFAULT_MAX_COST))
+        let (client, max_cost) = (transaction.client(), self.limits.max_cost.unwrap_or(DEFAULT_MAX_COST));
+        let judge = Judge { validator, checked, limits: &self.limits, max_cost };
+        let estimate = async {
+            let values = Values::of(client, checked).await?;
+            if checked.costing().opaque.is_some() {
+                values.after_parsing(client, checked, "SELECT").await?;
+            }
+            let plan = explain::plan(client, explain::costed_sql(checked), &values).await?;
+            explain::estimate(client, &plan, &judge).await
+        };
+        let estimate = estimate.await.map_err(|fault| judge.to_rejection(fault))?;
+        match judge.admission(&estimate) {
+            Admission::Full => Ok(estimate.cost),
+            Admission::Trial if estimate.cost <= max_cost => {
+                let mut script = Script::default();
+                script.timeout("statement_timeout", judge.timeout_ms(Admission::Trial));
+                transaction.batch_execute(script.sql()).await.map_err(Fault::from)?;
+                Ok(estimate.cost)
+            }
+            Admission::Trial | Admission::Refused => Err(judge.refusal(&estimate)),
+        }
     }
 }

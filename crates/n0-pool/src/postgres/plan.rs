@@ -3,19 +3,23 @@
 use std::borrow::Cow;
 
 use n0_core::Error;
-use n0_validate::CheckedQuery;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use tokio_postgres::types::{FromSql, Type};
-use tokio_postgres::{Client, Row};
 
-use super::Text;
-use super::error::query_fault;
-use crate::engine::{Estimate, Fault};
+use crate::engine::Fault;
 
 /// A few seconds of work.
 pub(super) const DEFAULT_MAX_COST: f64 = 500_000.0;
-pub(super) const EXPLAIN: &str = "EXPLAIN (FORMAT JSON) ";
+
+/// Each level of a plan is read once more for each level above it. What lies deeper counts as unknown.
+const MAX_DEPTH: usize = 200;
+
+/// The default `cpu_tuple_cost`.
+const ROW_COST: f64 = 0.01;
+
+/// The rows that the planner assumes of a function that does not say how many it gives.
+const GUESSED_ROWS: [f64; 2] = [100.0, 1_000.0];
 
 /// Children stay unparsed. They are skipped without recursion, so a plan may be of any depth.
 #[derive(Deserialize)]
@@ -24,8 +28,20 @@ struct Node<'a> {
     kind: Cow<'a, str>,
     #[serde(rename = "Parent Relationship", default, borrow)]
     role: Cow<'a, str>,
+    #[serde(rename = "Join Type", default, borrow)]
+    join: Cow<'a, str>,
+    #[serde(rename = "Relation Name", default, borrow)]
+    relation: Cow<'a, str>,
+    #[serde(rename = "Startup Cost", default)]
+    startup: f64,
     #[serde(rename = "Total Cost")]
     cost: f64,
+    #[serde(rename = "Plan Rows", default)]
+    rows: f64,
+    #[serde(rename = "Filter")]
+    filter: Option<IgnoredAny>,
+    #[serde(rename = "Index Cond")]
+    index_condition: Option<IgnoredAny>,
     #[serde(rename = "Plans", default, borrow)]
     children: Vec<&'a RawValue>,
 }
@@ -36,33 +52,22 @@ struct Top<'a> {
     plan: Node<'a>,
 }
 
-/// Any value whose binary form is its text: `text`, `json`.
-struct Raw<'a>(&'a str);
-
-/// Plans the caller's query as it stands, with nothing of n0's around it.
-pub(super) async fn estimate_bare(client: &Client, checked: &CheckedQuery) -> Result<Estimate, Fault> {
-    let plan = explain(client, checked.sql(), checked).await?;
-    Ok(Estimate { cost: top(&plan)?.cost, scanned: scanned(&plan) })
+/// What all of a plan's nodes say together.
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) cost: f64,
+    /// See [`Estimate::uncut`](crate::engine::Estimate::uncut).
+    pub(super) uncut: f64,
+    /// The relations that are read with no index condition, each once.
+    pub(super) scanned: Vec<String>,
+    /// Each read of a relation, and the rows that the planner expects of it.
+    pub(super) reads: Vec<(String, f64)>,
+    /// The product of the row counts that the planner only assumed of functions.
+    pub(super) guessed_rows: f64,
 }
 
-/// The plan of one of the query's forms, for its parameters' values.
-pub(super) async fn explain(client: &Client, sql: &str, checked: &CheckedQuery) -> Result<String, Fault> {
-    let row = one_row(client, &format!("{EXPLAIN}{sql}"), checked).await?;
-    Ok(row.try_get::<_, Raw<'_>>(0)?.0.to_owned())
-}
-
-pub(super) async fn one_row(client: &Client, sql: &str, checked: &CheckedQuery) -> Result<Row, Fault> {
-    let params: Vec<_> = params(checked).collect();
-    let params: Vec<_> = params.iter().map(|(value, unknown)| (value as _, unknown.clone())).collect();
-    client.query_typed_one(sql, &params).await.map_err(query_fault)
-}
-
-/// The query's parameters as text, each of a type for the server to infer.
-pub(super) fn params(checked: &CheckedQuery) -> impl Iterator<Item = (Option<Text<String>>, Type)> {
-    checked.params().iter().map(|param| (param.to_text().map(Text), Type::UNKNOWN))
-}
-
-/// The cost of the caller's part of a plan for [`CheckedQuery::fetch_sql`], or `None` if that cannot be told apart.
+/// The cost of the caller's part of a plan for [`fetch_sql`](n0_validate::CheckedQuery::fetch_sql), or `None` if that
+/// cannot be told apart.
 ///
 /// Under n0's `LIMIT` it is that of the `Limit`'s input, with the init plans that hang above it.
 pub(super) fn callers_cost(plan: &str, limited: bool) -> Result<Option<f64>, Fault> {
@@ -72,9 +77,7 @@ pub(super) fn callers_cost(plan: &str, limited: bool) -> Result<Option<f64>, Fau
         return Ok(Some(whole));
     }
     for _ in 0..4 {
-        let children = node.children.iter().map(|child| parse::<Node<'_>>(child.get()));
-        let children = children.collect::<Result<Vec<_>, _>>()?;
-        let (inputs, others): (Vec<_>, Vec<_>) = children.into_iter().partition(|child| !child.role.ends_with("Plan"));
+        let (others, inputs): (Vec<_>, Vec<_>) = node.children()?.into_iter().partition(Node::is_subplan);
         above += others.iter().map(|other| other.cost).sum::<f64>();
         match (&*node.kind, <[_; 1]>::try_from(inputs)) {
             ("Limit", Ok([input])) => return Ok(Some(whole.max(input.cost + above))),
@@ -90,36 +93,91 @@ pub(super) fn is_vacuous(plan: &str) -> bool {
     plan.contains(r#""One-Time Filter": "false""#) || plan.contains(r#""One-Time Filter": "NULL"#)
 }
 
+impl Survey {
+    pub(super) fn of(plan: &str) -> Result<Self, Fault> {
+        let top = top(plan)?;
+        let mut survey = Self { cost: top.cost, guessed_rows: 1.0, ..Self::default() };
+        survey.uncut = survey.visit(&top, 0)?.uncut;
+        Ok(survey)
+    }
+
+    fn visit(&mut self, node: &Node<'_>, depth: usize) -> Result<Subtree, Fault> {
+        if depth == MAX_DEPTH {
+            return Ok(Subtree { uncut: f64::INFINITY, may_stall: true });
+        }
+        self.note_read(node);
+        let children = node.children()?;
+        let outer_rows = children.iter().find(|child| child.role == "Outer").map_or(node.rows, |outer| outer.rows);
+        // The node's own cost, had it charged for all the work below it; and what the nodes below did not charge for.
+        let (mut in_full, mut uncharged) = (0.0, 0.0);
+        let mut may_stall = node.filter.is_some() || !node.passes_every_row();
+        for child in &children {
+            let below = self.visit(child, depth + 1)?;
+            // A hashed subplan runs once, before the first row.
+            let is_repeated = match &*child.role {
+                "SubPlan" => node.startup < child.cost,
+                role => role == "Inner" && node.kind == "Nested Loop" && child.kind != "Memoize",
+            };
+            let runs = if is_repeated { outer_rows.max(1.0) } else { 1.0 };
+            // `EXISTS` and `IN` are expected to stop at an early match. An index finds that at once, if there is one.
+            let seeks_match = child.role == "SubPlan" || matches!(&*node.join, "Semi" | "Anti");
+            in_full += match &*child.kind {
+                _ if !below.may_stall && !seeks_match => 0.0,
+                "Materialize" if seeks_match => child.cost + runs * child.rows * ROW_COST,
+                _ if seeks_match && child.index_condition.is_none() => runs * child.cost,
+                _ => child.cost,
+            };
+            uncharged += (below.uncut - child.cost) * if child.kind == "Materialize" { 1.0 } else { runs };
+            may_stall |= below.may_stall;
+        }
+        Ok(Subtree { uncut: node.cost.max(in_full) + uncharged, may_stall })
+    }
+
+    fn note_read(&mut self, node: &Node<'_>) {
+        if node.kind == "Function Scan" && GUESSED_ROWS.contains(&node.rows) {
+            self.guessed_rows *= node.rows;
+        }
+        if node.relation.is_empty() {
+            return;
+        }
+        let is_whole = node.kind == "Seq Scan" || (node.kind.starts_with("Index") && node.index_condition.is_none());
+        if is_whole && !self.scanned.iter().any(|name| *name == node.relation) {
+            self.scanned.push(node.relation.to_string());
+        }
+        self.reads.push((node.relation.to_string(), node.rows));
+    }
+}
+
+/// A node with all that is below it.
+struct Subtree {
+    uncut: f64,
+    /// Whether it may read any number of rows before it gives the next. If not, a `LIMIT` above it is sure to save.
+    may_stall: bool,
+}
+
+impl<'a> Node<'a> {
+    fn children(&self) -> Result<Vec<Node<'a>>, Fault> {
+        self.children.iter().map(|child| parse(child.get())).collect()
+    }
+
+    fn is_subplan(&self) -> bool {
+        self.role.ends_with("Plan")
+    }
+
+    /// Whether it gives a row for each that it reads, unless it has a filter.
+    fn passes_every_row(&self) -> bool {
+        let kinds =
+            ["Seq Scan", "Index Scan", "Index Only Scan", "Append", "Merge Append", "Result", "Subquery Scan", "Limit"];
+        kinds.contains(&&*self.kind)
+    }
+}
+
 fn top(plan: &str) -> Result<Node<'_>, Fault> {
     parse(plan).map(|[top]: [Top<'_>; 1]| top.plan)
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Fault> {
     serde_json::from_str(json).map_err(|error| Error::new("cannot read a plan", error).into())
-}
-
-/// The relations that are read with no index condition. A quote inside a JSON string is escaped, so these patterns
-/// match only keys; and a node's own keys come before its children.
-fn scanned(plan: &str) -> Vec<String> {
-    let whole = plan.split("\"Node Type\": ").filter(|node| {
-        node.starts_with("\"Seq Scan\"") || (node.starts_with("\"Index") && !node.contains("\"Index Cond\": "))
-    });
-    let name = |node: &str| {
-        let (_, rest) = node.split_once("\"Relation Name\": ")?;
-        String::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()
-    };
-    let mut seen = std::collections::HashSet::new();
-    whole.filter_map(name).filter(|name| seen.insert(name.clone())).collect()
-}
-
-impl<'a> FromSql<'a> for Raw<'a> {
-    fn from_sql(_: &Type, bytes: &'a [u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
-        Ok(Self(str::from_utf8(bytes)?))
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
 }
 
 #[cfg(test)]

@@ -7,12 +7,14 @@
 //! | new, of many pages | `BEGIN`, `EXPLAIN` | the query, `ROLLBACK` |
 //! | with parameters | `BEGIN`, and `EXPLAIN` if it is new | the query, `ROLLBACK` |
 //!
+//! A query with an opaque form has that explained in its place, and is itself first planned when it runs.
+//!
 //! Only the simple protocol returns values as psql prints them, and only the extended one binds parameters.
 
 use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::{MaybeDone, join, maybe_done};
@@ -23,8 +25,10 @@ use tokio::time::timeout;
 use tokio_postgres::{Error, SimpleQueryMessage, SimpleQueryRow};
 
 use super::error::query_fault;
+use super::explain::{self, EXPLAIN};
 use super::kept::Kept;
-use super::plan::{self, EXPLAIN};
+use super::params::Values;
+use super::plan::{self, Survey};
 use super::script::{Scope, Script};
 use super::session::Session;
 use crate::engine::{Estimate, Fault, QueryError, Run};
@@ -39,6 +43,8 @@ pub(super) struct Plans {
     /// The name of the one that was just costed. It would outlive a rollback.
     costed: Option<String>,
     kept: Kept,
+    /// The running query's parameters, if the server had to be asked for their types.
+    values: Option<Arc<Values>>,
     /// Whether the session must be replaced: rows are still coming, or it is not known what is prepared.
     spoilt: bool,
 }
@@ -59,32 +65,71 @@ pub(super) async fn probe(session: &mut Session, sql: &str, limits: &Limits) -> 
 
 pub(super) async fn estimate(session: &mut Session, run: &Run<'_>) -> Result<Estimate, Fault> {
     let checked = run.checked;
-    let mut script = begin(session, run);
-    let plan = if may_prepare(run) {
-        let (setup, name) = (script.statements(), unique_name());
-        script.push(["PREPARE ", &name, " AS ", checked.fetch_sql()]).push([EXPLAIN, "EXECUTE ", &name]);
-        let (mut plan, mut done) = (String::new(), 0);
-        let outcome = send(session, &script, setup, &mut done, |row| {
-            plan.push_str(row.try_get(0)?.unwrap_or_default());
-            Ok(true)
-        });
-        let outcome = outcome.await;
-        session.plans.costed = (done > setup).then_some(name);
-        outcome.map(|()| plan)?
-    } else {
-        // If the `BEGIN` fails, the `EXPLAIN` behind it still runs nothing.
-        let client = &session.client;
-        let both = join(client.batch_execute(script.sql()), plan::explain(client, checked.fetch_sql(), checked));
-        let (begun, plan) = session.link.drive(both).await;
-        begun?;
-        plan?
-    };
+    let mut plan =
+        if may_prepare(run) { prepare_and_plan(session, run).await? } else { plan_bound(session, run).await? };
     run.vacuous.store(plan::is_vacuous(&plan), Ordering::Relaxed);
-    match plan::callers_cost(&plan, checked.max_rows().is_none())? {
-        Some(cost) if cost <= run.max_cost => Ok(Estimate { cost, scanned: Vec::new() }),
-        // Under a `LIMIT` the planner picks a plan that starts fast, and that may cost far more in all.
-        _ => session.link.drive(plan::estimate_bare(&session.client, checked)).await,
+    if checked.costing().opaque.is_none() {
+        if let Some(cost) =
+            plan::callers_cost(&plan, checked.max_rows().is_none())?.filter(|cost| *cost <= run.judge.max_cost)
+        {
+            let Survey { uncut, scanned, .. } = Survey::of(&plan)?;
+            if uncut <= run.judge.max_cost || checked.max_rows().is_some() {
+                return Ok(Estimate { cost, uncut, least: cost, scanned });
+            }
+        }
+        // Under n0's `LIMIT` the planner picks a plan that starts fast, and that may cost far more in all.
+        let values = values(session, run).await?;
+        plan = session.link.drive(explain::plan(&session.client, checked.sql(), &values)).await?;
     }
+    session.link.drive(explain::estimate(&session.client, &plan, &run.judge)).await
+}
+
+/// Prepares the query, and gives its plan or that of its opaque form. `PREPARE` itself plans nothing.
+async fn prepare_and_plan(session: &mut Session, run: &Run<'_>) -> Result<String, Fault> {
+    let (mut script, name) = (begin(session, run), unique_name());
+    let setup = script.statements();
+    script.push(["PREPARE ", &name, " AS ", run.checked.fetch_sql()]);
+    match &run.checked.costing().opaque {
+        Some(opaque) => script.push([EXPLAIN, &opaque.sql]),
+        None => script.push([EXPLAIN, "EXECUTE ", &name]),
+    };
+    let (mut plan, mut done) = (String::new(), 0);
+    let outcome = send(session, &script, setup, &mut done, |row| {
+        plan.push_str(row.try_get(0)?.unwrap_or_default());
+        Ok(true)
+    });
+    let outcome = outcome.await;
+    session.plans.costed = (done > setup).then_some(name);
+    outcome.map(|()| plan)
+}
+
+/// As [`prepare_and_plan`], by the extended protocol. The query's own errors come before those of its opaque form.
+async fn plan_bound(session: &mut Session, run: &Run<'_>) -> Result<String, Fault> {
+    let (checked, values) = (run.checked, values(session, run).await?);
+    let script = begin(session, run);
+    let client = &session.client;
+    let planning = async {
+        let Some(opaque) = &checked.costing().opaque else {
+            return explain::plan(client, checked.fetch_sql(), &values).await;
+        };
+        let (parsed, plan) =
+            join(values.after_parsing(client, checked, "SELECT"), explain::plan(client, &opaque.sql, &values)).await;
+        parsed.and(plan)
+    };
+    // If the `BEGIN` fails, what is behind it still runs nothing.
+    let (begun, plan) = session.link.drive(join(client.batch_execute(script.sql()), planning)).await;
+    begun?;
+    plan
+}
+
+/// The parameters' values. The server is asked about them at most once in a transaction.
+async fn values(session: &mut Session, run: &Run<'_>) -> Result<Arc<Values>, Fault> {
+    if let Some(values) = session.plans.values.clone().or_else(|| Values::without_asking(run.checked).map(Arc::new)) {
+        return Ok(values);
+    }
+    open(session, run).await?;
+    let values = session.link.drive(Values::of(&session.client, run.checked)).await?;
+    Ok(Arc::clone(session.plans.values.insert(Arc::new(values))))
 }
 
 pub(super) async fn types(session: &mut Session, run: &Run<'_>) -> Result<Vec<String>, Fault> {
@@ -92,6 +137,7 @@ pub(super) async fn types(session: &mut Session, run: &Run<'_>) -> Result<Vec<St
     if columns.is_empty() {
         return Ok(Vec::new());
     }
+    let values = values(session, run).await?;
     open(session, run).await?;
     let types: Vec<_> =
         columns.iter().map(|column| format!("pg_catalog.pg_typeof({column})::pg_catalog.text")).collect();
@@ -101,7 +147,7 @@ pub(super) async fn types(session: &mut Session, run: &Run<'_>) -> Result<Vec<St
         run.checked.sql(),
         columns.join(", ")
     );
-    let row = session.link.drive(plan::one_row(&session.client, &sql, run.checked)).await?;
+    let row = session.link.drive(values.one_row(&session.client, &sql)).await?;
     (0..row.len()).map(|index| Ok(row.try_get(index)?)).collect()
 }
 
@@ -142,6 +188,7 @@ pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Page
 }
 
 pub(super) async fn finish(session: &mut Session) {
+    session.plans.values = None;
     if session.in_flight && !session.plans.spoilt {
         // In one message, so that a pooler sends both to the same backend.
         let sql = session.plans.costed.take().map_or("ROLLBACK".into(), |name| format!("ROLLBACK;DEALLOCATE {name}"));
@@ -151,11 +198,12 @@ pub(super) async fn finish(session: &mut Session) {
 
 /// With parameters, every column is `text`, whose binary form is the text itself.
 async fn fetch_bound(session: &mut Session, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
+    let values = values(session, run).await?;
     open(session, run).await?;
     let (client, checked) = (&session.client, run.checked);
     let mut rollback = pin!(maybe_done(client.batch_execute("ROLLBACK")));
     let work = async {
-        let mut rows = pin!(maybe_done(client.query_typed_raw(checked.fetch_sql(), plan::params(checked))));
+        let mut rows = pin!(maybe_done(client.query_typed_raw(checked.fetch_sql(), values.typed())));
         // Each request is queued when it is first polled. The rollback's answer waits behind the rows.
         std::future::poll_fn(|cx| {
             let described = rows.as_mut().poll(cx);
@@ -186,12 +234,16 @@ fn may_prepare(run: &Run<'_>) -> bool {
         && !run.checked.fetch_sql().contains(';')
 }
 
-/// The statements that open the query's transaction, or none if it is open.
+/// The statements that open the query's transaction, or, if it is open, that shorten its timeout for a trial.
 fn begin(session: &mut Session, run: &Run<'_>) -> Script {
     if session.in_flight {
-        return Script::default();
+        let mut script = Script::default();
+        if run.timeout_ms < run.limits.statement_timeout_ms {
+            script.timeout("statement_timeout", run.timeout_ms);
+        }
+        return script;
     }
-    let mut script = session.begin("READ ONLY", run.limits.statement_timeout_ms, run.limits.idle_in_transaction_ms);
+    let mut script = session.begin("READ ONLY", run.timeout_ms, run.limits.idle_in_transaction_ms);
     script.set(run.checked.settings(), Scope::Transaction);
     script
 }

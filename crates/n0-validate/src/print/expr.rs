@@ -1,9 +1,11 @@
 //! Expressions.
 
 use super::Printer;
-use crate::syntax::Literal;
+use crate::profile::Subqueries;
+use crate::syntax::{Literal, Shape};
 use crate::tree::{Expr, Guard, Kind, Piece, SourceId};
 use crate::ty::Field;
+use crate::walk::Reads;
 
 impl Printer<'_> {
     pub(crate) fn expr(&mut self, expr: &Expr) {
@@ -20,14 +22,13 @@ impl Printer<'_> {
                 self.space();
                 self.out.push_claim(name);
             }
-            Kind::Form(_, pieces) => self.pieces(pieces),
-            Kind::Guarded(guard, inner) => {
-                self.word("CASE WHEN");
-                self.guard(guard);
-                self.word("THEN");
-                self.expr(inner);
-                self.word("END");
+            Kind::Form(Shape::Subquery, pieces) if self.is_replaced_by_its_value(expr) => {
+                let outside = std::mem::replace(&mut self.is_unplanned, true);
+                self.pieces(pieces);
+                self.is_unplanned = outside;
             }
+            Kind::Form(_, pieces) => self.pieces(pieces),
+            Kind::Guarded(guard, inner) => self.guarded(guard, inner),
             Kind::Evaluated(inner) => self.between("pg_catalog.num_nulls(", inner, ") IS NOT NULL"),
             Kind::AnyValue(inner) => self.between("(pg_catalog.array_agg(", inner, "))[1]"),
         });
@@ -68,21 +69,30 @@ impl Printer<'_> {
         }
     }
 
-    fn guard(&mut self, guard: &Guard) {
+    /// Whether `EXPLAIN` runs this scalar subquery and plans with its result. It then runs faster with its indexes.
+    fn is_replaced_by_its_value(&self, subquery: &Expr) -> bool {
+        self.profile.planner.subqueries == Subqueries::AllRun && !Reads::of(subquery).is_correlated()
+    }
+
+    fn guarded(&mut self, guard: &Guard, inner: &Expr) {
         match guard {
-            Guard::Grouped => self.word("pg_catalog.count(*) IS NOT NULL"),
-            Guard::Visible(sources) if sources.is_empty() => self.word("pg_catalog.now() IS NOT NULL"),
+            Guard::Opaque if self.is_unplanned => return self.expr(inner),
+            Guard::Opaque => {
+                let (before, after) = self.profile.output.opaque;
+                return self.between(before, inner, after);
+            }
+            Guard::Grouped => self.word("CASE WHEN pg_catalog.count(*) IS NOT NULL"),
+            Guard::Visible(sources) if sources.is_empty() => self.word("CASE WHEN pg_catalog.now() IS NOT NULL"),
             Guard::Visible(sources) => {
                 for (index, source) in sources.iter().enumerate() {
-                    if index > 0 {
-                        self.word("AND");
-                    }
+                    self.word(if index == 0 { "CASE WHEN" } else { "AND" });
                     // An outer join leaves the witness NULL where it found no row.
                     self.column(*source, &super::table::witness(&self.sources[*source]));
                     self.word("IS NOT FALSE");
                 }
             }
         }
+        self.between("THEN", inner, " END");
     }
 
     fn column(&mut self, source: SourceId, name: &str) {

@@ -17,20 +17,27 @@ pub(crate) struct Printer<'a> {
     profile: &'static Profile,
     dialect: Dialect,
     sources: &'a [Source],
+    /// Whether it is inside a subquery whose plan is never shown, so that nothing in it has to be opaque.
+    is_unplanned: bool,
     out: Template,
 }
 
 impl<'a> Printer<'a> {
     pub(crate) fn print(profile: &'static Profile, sources: &'a [Source], write: impl FnOnce(&mut Self)) -> Template {
-        let mut printer = Self { profile, dialect: profile.dialect, sources, out: Template::default() };
+        let mut printer =
+            Self { profile, dialect: profile.dialect, sources, is_unplanned: false, out: Template::default() };
         printer.out.text.reserve(512);
         write(&mut printer);
         printer.out
     }
 
     pub(crate) fn query(&mut self, query: &Query) {
-        let Query { recursive, with, body, order, limit, with_ties, offset, fields: _ } = query;
-        self.clause(if *recursive { "WITH RECURSIVE" } else { "WITH" }, with, Self::cte);
+        self.clause(if query.recursive { "WITH RECURSIVE" } else { "WITH" }, &query.with, Self::cte);
+        self.after_with(query);
+    }
+
+    fn after_with(&mut self, query: &Query) {
+        let Query { recursive: _, with: _, body, order, limit, with_ties, offset, fields: _ } = query;
         crate::with_stack(|| self.body(body));
         self.clause("ORDER BY", order, Self::expr);
         query.select().iter().flat_map(|select| &select.limit_by).for_each(|clause| self.expr(clause));

@@ -68,6 +68,10 @@ impl Printer<'_> {
         });
         self.word("FROM");
         name(self, ROW_ALIAS);
+        if let Some(indexes) = &source.allowed_indexes {
+            self.word("USE INDEX");
+            self.brackets(|printer| printer.list(indexes, |printer, index| printer.name(index)));
+        }
         self.clause("WHERE", &rule.filter, Self::template);
         self.word(")");
         self.alias(&source.alias);

@@ -11,6 +11,7 @@ use std::fmt;
 use n0_core::{Catalog, Code, Dialect, Param, Rejection};
 use sqlparser::keywords::Keyword;
 
+use crate::costing::opaque::Rewrite;
 use crate::errors::Report;
 use crate::parse::lexer::Lexicon;
 use crate::parse::synopsis::Synopses;
@@ -114,18 +115,34 @@ pub(crate) enum Guards {
 pub(crate) struct Planner {
     /// Whether it expects one row for each value of a unique key, without looking the value up.
     pub is_blind_to_keys: bool,
-    /// Whether a plan has the query's subqueries in it.
-    pub shows_subqueries: bool,
+    pub subqueries: Subqueries,
+    /// Makes the form of a query whose plan tells nothing of hidden values.
+    pub opaque_to_cost: Rewrite,
+    /// Makes the form that runs, if even the order of a query's rows would tell exact values.
+    pub opaque_to_run: Option<Rewrite>,
     /// Whether a plan's JSON quotes names with no escapes.
     pub quotes_raw: bool,
     /// Steers a secured query around the planner's own faults.
     pub steer: fn(&mut tree::Query, &[tree::Source]),
 }
 
+/// What `EXPLAIN` does with the subqueries that need no row of the query around them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subqueries {
+    /// It only plans them.
+    Planned,
+    /// It may run those that give one row, to use that row as a constant.
+    SomeRun,
+    /// It runs all that are in expressions, and leaves them out of the plan.
+    AllRun,
+}
+
 /// What goes to the database, and what comes back.
 pub(crate) struct Output {
     /// The clause that keeps the planner from merging a subquery into its parent, or moving predicates into it.
     pub fence: &'static str,
+    /// What stands before and after an expression that the planner must not look into.
+    pub opaque: (&'static str, &'static str),
     /// How a mask is printed, with `#` for its expression.
     pub mask: &'static str,
     /// Spells the placeholder of this number.

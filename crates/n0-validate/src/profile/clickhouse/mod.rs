@@ -14,7 +14,8 @@ use std::sync::LazyLock;
 use n0_core::Dialect;
 use sqlparser::keywords::Keyword;
 
-use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
+use super::{Case, Grammar, Guards, Names, Output, Planner, Profile, Subqueries};
+use crate::costing::opaque;
 use crate::parse::clickhouse::READERS;
 use crate::parse::lexer::clickhouse::LEXICON;
 use crate::parse::synopsis::Synopses;
@@ -57,9 +58,17 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         whole_rows: false,
     },
     guards: Guards::Fences { cannot_fail: infallible::cannot_fail, everywhere: true },
-    planner: Planner { is_blind_to_keys: false, shows_subqueries: false, quotes_raw: false, steer: |_, _| {} },
+    planner: Planner {
+        is_blind_to_keys: false,
+        subqueries: Subqueries::AllRun,
+        opaque_to_cost: opaque::clickhouse::to_cost,
+        opaque_to_run: None,
+        quotes_raw: false,
+        steer: |_, _| {},
+    },
     output: Output {
         fence: "LIMIT 18446744073709551615",
+        opaque: ("arrayElement([", "], 1 + rand() % 1)"),
         placeholder: |_| "NULL".into(),
         bind: |_, _| Ok(()),
         rule: |_| {},

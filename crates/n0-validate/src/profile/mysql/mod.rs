@@ -14,7 +14,8 @@ use std::sync::LazyLock;
 use n0_core::Dialect;
 
 use self::functions::Server;
-use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
+use super::{Case, Grammar, Guards, Names, Output, Planner, Profile, Subqueries};
+use crate::costing::opaque;
 use crate::parse::Readers;
 use crate::parse::lexer::mysql::LEXICON;
 use crate::parse::synopsis::Synopses;
@@ -50,12 +51,15 @@ fn profile(server: Server) -> Profile {
         guards: Guards::Fences { cannot_fail: infallible::cannot_fail, everywhere: false },
         planner: Planner {
             is_blind_to_keys: false,
-            shows_subqueries: true,
+            subqueries: if server == Server::MySql { Subqueries::SomeRun } else { Subqueries::Planned },
+            opaque_to_cost: opaque::mysql::to_cost,
+            opaque_to_run: Some(opaque::mysql::to_run),
             quotes_raw: server == Server::MariaDb,
             steer: if server == Server::MySql { steer::steer } else { |_, _| {} },
         },
         output: Output {
             fence: "LIMIT 18446744073709551615",
+            opaque: ("COALESCE(", ")"),
             mask: "#",
             placeholder: |_| "?".into(),
             bind: values::bind,

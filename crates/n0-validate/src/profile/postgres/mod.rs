@@ -11,7 +11,8 @@ use std::sync::LazyLock;
 use n0_core::Dialect;
 
 pub(super) use self::grammar::keyword;
-use super::{Case, Grammar, Guards, Names, Output, Planner, Profile};
+use super::{Case, Grammar, Guards, Names, Output, Planner, Profile, Subqueries};
+use crate::costing::opaque;
 use crate::parse::Readers;
 use crate::parse::synopsis::Synopses;
 use crate::resolve::Scoping;
@@ -38,9 +39,17 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         whole_rows: true,
     },
     guards: Guards::Witnesses,
-    planner: Planner { is_blind_to_keys: true, shows_subqueries: true, quotes_raw: false, steer: |_, _| {} },
+    planner: Planner {
+        is_blind_to_keys: true,
+        subqueries: Subqueries::Planned,
+        opaque_to_cost: opaque::postgres::to_cost,
+        opaque_to_run: None,
+        quotes_raw: false,
+        steer: |_, _| {},
+    },
     output: Output {
         fence: "OFFSET 0",
+        opaque: ("CASE WHEN (SELECT true) THEN", " END"),
         mask: "#",
         placeholder: |number| format!("${number}"),
         bind: |_, _| Ok(()),
