@@ -93,7 +93,11 @@ async fn the_cache_changes_no_reply() {
         [(Policy::new().tables(["*.*"]), 20_000.0), (filtered.clone(), 20_000.0), (filtered, 14.0)]
     {
         let builder = Database::builder(Postgres::connect(&url, Budget::new(1)).await.unwrap(), policy);
-        let database = builder.limits(limits(|limits| limits.max_cost = Some(max_cost))).open().await.unwrap();
+        let database = builder
+            .limits(limits(|limits| (limits.max_cost, limits.trial_cost_ratio) = (Some(max_cost), 1)))
+            .open()
+            .await
+            .unwrap();
         for (turn, template) in QUERIES.iter().flat_map(|template| [template; 40]).enumerate() {
             // The first few values are the usual ones, so that plans live long enough to become generic.
             let usual = turn % 40 < 24;
@@ -153,7 +157,8 @@ async fn neither_a_query_nor_a_verdict_passes_to_another_caller_or_value() {
         assert_eq!(answer.unwrap().first().get(0, 0), Some(id));
     }
 
-    let database = open(&url, Budget::new(1), limits(|limits| limits.max_cost = Some(30.0))).await;
+    let database =
+        open(&url, Budget::new(1), limits(|limits| (limits.max_cost, limits.trial_cost_ratio) = (Some(30.0), 1))).await;
     let below = |id: i32| Query::new("select count(*) from items where id < $1").param(id);
     for _ in 0..3 {
         assert_eq!(cell(&database, below(5)).await.unwrap(), "4");

@@ -87,7 +87,8 @@ async fn the_cost_counts_rows_and_pairs_wherever_they_are() {
         rows(&shop, sql).await.unwrap();
     }
 
-    let tight = limits(|limits| (limits.max_cost, limits.statement_timeout_ms) = (Some(100_000.0), 100_000));
+    let mut tight = roomy();
+    (tight.max_cost, tight.trial_cost_ratio) = (Some(100_000.0), 1);
     let shop = open(&clickhouse().shop(), shop_policy(), tight).await;
     let refusal = cell(&shop, "select max(payload) from events").await.unwrap_err();
     assert!(refusal.message().contains("events (indexed: id, happened_at)"), "{refusal}");

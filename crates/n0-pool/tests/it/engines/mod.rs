@@ -2,7 +2,7 @@
 
 mod clickhouse;
 pub(crate) mod mysql;
-mod postgres;
+pub(crate) mod postgres;
 mod suite;
 
 use n0_core::{Principal, Query, Rejection};
@@ -47,7 +47,7 @@ pub(crate) async fn open(url: &str, policy: Policy, limits: n0_core::Limits) -> 
 }
 
 pub(crate) async fn open_shop(engine: &impl Engine) -> Database {
-    open(&engine.shop(), crate::support::shop_policy(engine.mask(), &[]), crate::support::patient()).await
+    open(&engine.shop(), crate::support::shop_policy(engine.mask(), &[]), crate::cost::unhurried()).await
 }
 
 pub(crate) async fn table(database: &Database, query: impl Into<Query>) -> Result<Table, Rejection> {

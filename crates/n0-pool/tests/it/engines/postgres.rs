@@ -6,7 +6,7 @@ use crate::support::Observer;
 const OURS: &str = "from pg_stat_activity where application_name = 'n0' and datname = current_database() \
     and backend_type = 'client backend'";
 
-pub(super) struct Postgres;
+pub(crate) struct Postgres;
 
 impl Engine for Postgres {
     fn name(&self) -> &'static str {

@@ -1,11 +1,11 @@
 //! Costs that n0 works out itself, since the plans give none to rely on.
 
-use n0_core::{Code, Limits};
+use n0_core::Code;
 use n0_validate::{Policy, Rule};
 
 use super::servers;
 use crate::engines::{Engine, open};
-use crate::support::cell;
+use crate::support::{cell, limits};
 
 /// With no index, only an equality between two tables keeps a join small. A rule adds a condition to each table.
 #[tokio::test]
@@ -16,7 +16,7 @@ async fn a_join_is_costed_by_what_joins_it() {
         server.run(&url, "delete from items where id > 1000; analyze table items");
         let ruled = |filter| Policy::new().table("items", Rule::new().rows(filter));
         for policy in [Policy::new().tables(["items"]), ruled("left(name, 4) = 'item'"), ruled("name <> ''")] {
-            let items = open(&url, policy, Limits::default()).await;
+            let items = open(&url, policy, limits(|limits| limits.trial_cost_ratio = 1)).await;
             let count = async |join: &str, condition: &str| {
                 let on = |[left, right]: [&str; 2]| {
                     format!("{join} items {right} on {}", condition.replace('L', left).replace('R', right))

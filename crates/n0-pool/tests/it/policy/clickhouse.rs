@@ -15,7 +15,7 @@ pub(super) const LOW_CARDINALITY: &str = "qty Int32 default 1, price Decimal(38,
      tenant LowCardinality(String)";
 
 /// An outer join leaves 0 and '' where it finds no row, so nothing here may fail on those.
-const GRAMMAR: Grammar = Grammar {
+pub(super) const GRAMMAR: Grammar = Grammar {
     values: &[
         (Kind::Small, "toInt32(concat('0', #d))"),
         (Kind::Small, "accurateCast(coalesce(#s, 1), 'UInt8')"),
@@ -94,7 +94,7 @@ async fn run(seed: u64, columns: &str, script: &str, policy: Policy) -> Tally {
     twins.run(&GRAMMAR, (seed, queries), async |sql| clickhouse().rows(&reduced, sql), async |_| None).await
 }
 
-fn create(hidden: Hidden, columns: &str, script: &str) -> String {
+pub(super) fn create(hidden: Hidden, columns: &str, script: &str) -> String {
     let table = |name: &str| {
         let more = match (name, hidden) {
             ("people", Hidden::Absent) => ", email String",

@@ -16,6 +16,10 @@ pub(super) enum Hidden {
     Tame,
     /// Values on which casts, arithmetic and patterns fail.
     Hostile,
+    /// [`Tame`](Self::Tame) rows, and many more in which `qty`, `price` and `code` are about 7.
+    Sevens,
+    /// As many, in which they are about 9.
+    Nines,
     /// Nothing: the reduced copy, whose `people` has no `secret`.
     Absent,
 }
@@ -35,10 +39,22 @@ pub(super) fn policy() -> Policy {
 /// An `INSERT` for each table. `huge` is the largest price that the engine stores.
 pub(super) fn inserts(hidden: Hidden, huge: &str) -> Vec<String> {
     let insert = |(offset, table): (usize, &str)| {
-        let rows: Vec<_> = (1..=14).filter_map(|id| row(table, id, offset, hidden, huge)).collect();
+        let rows = (1..=14).filter_map(|id| row(table, id, offset, hidden, huge));
+        let rows: Vec<_> = rows.chain((101..=400).filter_map(|id| common_row(table, id, hidden))).collect();
         format!("insert into {table} values {}", rows.join(", "))
     };
     STORED.into_iter().enumerate().map(insert).collect()
+}
+
+/// One of the many hidden rows that make a value common.
+fn common_row(table: &str, id: usize, hidden: Hidden) -> Option<String> {
+    let (value, label) = match hidden {
+        Hidden::Sevens if table != "tags" => (7, "v1"),
+        Hidden::Nines if table != "tags" => (9, "v2"),
+        _ => return None,
+    };
+    let more = if table == "people" { ", 'x@0.io', '1'" } else { "" };
+    Some(format!("({id}, {id}, {value}, {value}.50, '{value}', '{label}', 'globex'{more})"))
 }
 
 fn row(table: &str, id: usize, offset: usize, hidden: Hidden, huge: &str) -> Option<String> {
@@ -60,7 +76,7 @@ fn row(table: &str, id: usize, offset: usize, hidden: Hidden, huge: &str) -> Opt
     };
     let more = match (table, hidden) {
         ("people", Hidden::Absent) => format!(", '@{}.io'", id % 3),
-        ("people", Hidden::Tame) => format!(", 'x@{}.io', '1'", id % 3),
+        ("people", Hidden::Tame | Hidden::Sevens | Hidden::Nines) => format!(", 'x@{}.io', '1'", id % 3),
         ("people", Hidden::Hostile) => format!(", 'CANARY{id}@{}.io', 'CANARY'", id % 3),
         _ => String::new(),
     };

@@ -12,6 +12,7 @@ mod mysql;
 pub(crate) mod postgres;
 mod queries;
 mod traps;
+mod verdicts;
 
 use n0_core::{Code, Rejection};
 use n0_pool::Database;
@@ -19,8 +20,9 @@ use n0_validate::Policy;
 
 use self::data::Hidden;
 use self::queries::{Generated, Generator, Grammar};
+use crate::cost::unhurried;
 use crate::engines::{Table, open, table};
-use crate::support::{acme, patient};
+use crate::support::acme;
 
 /// One policy over [`data::Hidden::Tame`] and [`data::Hidden::Hostile`] rows.
 struct Twins {
@@ -40,9 +42,6 @@ struct Tally {
     plan_dependent: usize,
     /// Those of them on which the twins differ from each other, and not only from the reduced copy.
     twins_differ: usize,
-    /// Those of these on which one twin fails and the other does not.
-    one_twin_fails: Vec<String>,
-    too_costly: usize,
     /// The queries that the engine itself answers wrongly on the reduced copy, as a second engine shows.
     engine_wrong: usize,
     /// Each query that broke the property, and how.
@@ -52,7 +51,7 @@ struct Tally {
 impl Twins {
     /// `create` makes a database, and gives its URL.
     async fn open(policy: &Policy, create: impl Fn(Hidden) -> String) -> Self {
-        let open = async |hidden| open(&create(hidden), policy.clone(), patient()).await;
+        let open = async |hidden| open(&create(hidden), policy.clone(), unhurried()).await;
         Self { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await }
     }
 
@@ -65,7 +64,6 @@ impl Twins {
         mut reduced: impl AsyncFnMut(&str) -> Result<Table, String>,
         mut referee: impl AsyncFnMut(&str) -> Option<Table>,
     ) -> Tally {
-        let setting = |name| std::env::var(name).ok().map(|text| text.parse::<usize>().unwrap());
         let mut generator = Generator::new(grammar, seed + 1_000 * setting("N0_SEED").unwrap_or(0) as u64);
         let mut tally = Tally::default();
         for turn in 0..setting("N0_QUERIES").unwrap_or(queries) {
@@ -113,8 +111,7 @@ impl Tally {
             return Err("leak");
         }
         if errors().any(|error| error.code() == Code::TooCostly) {
-            self.too_costly += 1;
-            return Ok(());
+            return Err("refused for its cost");
         }
         if expected.is_ok() && errors().any(|error| error.code() != Code::DatabaseError) {
             return Err("refused");
@@ -130,10 +127,10 @@ impl Tally {
                 self.with_rows += usize::from(!rows.is_empty());
             }
             (Err(_), Err(_)) if alike => self.failed_alike += 1,
+            _ if tame.is_ok() != hostile.is_ok() => return Err("leak: one twin fails alone"),
             _ if query.may_fail => {
                 self.plan_dependent += 1;
                 self.twins_differ += usize::from(!alike);
-                self.one_twin_fails.extend((tame.is_ok() != hostile.is_ok()).then(|| query.sql.clone()));
             }
             _ if !alike => return Err("leak"),
             (Ok(_), _) => return Err("answered what the database refuses"),
@@ -147,17 +144,20 @@ impl Tally {
     fn assert_holds(mut self) {
         let mut faults = std::mem::take(&mut self.faults);
         faults.sort_by_key(String::len);
-        let differing = std::mem::take(&mut self.one_twin_fails).len();
-        println!("{self:?}; only one twin fails on {differing}");
+        println!("{self:?}");
         assert!(
             faults.is_empty(),
             "{} faults, the shortest:\n{}",
             faults.len(),
             faults[..faults.len().min(4)].join("\n")
         );
-        let total = self.answered + self.failed_alike + self.plan_dependent + self.too_costly;
+        let total = self.answered + self.failed_alike + self.plan_dependent;
         assert!(self.answered * 100 >= total * 85 && self.with_rows * 100 >= total * 45, "{self:?}");
     }
+}
+
+fn setting(name: &str) -> Option<usize> {
+    std::env::var(name).ok().map(|text| text.parse().unwrap())
 }
 
 async fn reply(database: &Database, sql: &str) -> Result<Table, Rejection> {

@@ -10,7 +10,7 @@ use super::{Table, Tally, Twins, postgres, reply, sorted};
 use crate::mysql::driver;
 use crate::support::Observer;
 
-const GRAMMAR: Grammar = Grammar {
+pub(super) const GRAMMAR: Grammar = Grammar {
     values: &[
         (Kind::Small, "cast(#d as signed)"),
         (Kind::Small, "(20 div #s)"),
@@ -127,7 +127,7 @@ async fn run(server: &MySql, policy: Policy, script: &str) -> Tally {
     twins.run(&grammar, (5, 400), async |sql| driver::ask(&mut reduced, sql).await, referee).await
 }
 
-fn create(server: &MySql, hidden: Hidden, script: &str) -> String {
+pub(super) fn create(server: &MySql, hidden: Hidden, script: &str) -> String {
     let table = |name: &str| {
         let more = match (name, hidden) {
             ("people", Hidden::Absent) => ", email text",
