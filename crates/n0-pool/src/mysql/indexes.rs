@@ -1,12 +1,16 @@
-//! Takes the indexes that the planner may not use out of a catalog. A query that names one in `USE INDEX` is an error.
+//! Fits a catalog's indexes to what the planner can use.
 
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Error, Result};
+use n0_core::catalog::Index;
 use n0_core::{Catalog, Name};
 
 const UNKNOWN_COLUMN: u16 = 1054;
 
+/// Takes out the indexes that are switched off, since a query that names one in `USE INDEX` is an error. Adds the
+/// columns that choose a partition, as a key.
 pub(super) async fn remove_unusable(conn: &mut Conn, catalog: &mut Catalog, is_mariadb: bool) -> Result<()> {
+    add_partition_keys(conn, catalog).await?;
     let unusable = if is_mariadb { "ignored = 'YES'" } else { "is_visible = 'NO'" };
     let sql = format!("SELECT DISTINCT table_schema, table_name, index_name FROM statistics WHERE {unusable}");
     let found: Vec<(String, String, String)> = match conn.query(sql).await {
@@ -18,6 +22,23 @@ pub(super) async fn remove_unusable(conn: &mut Conn, catalog: &mut Catalog, is_m
         let name = Name::new(schema, table);
         for table in catalog.tables.iter_mut().filter(|table| table.name == name) {
             table.indexes.retain(|own| own.name.as_ref() != Some(&index));
+        }
+    }
+    Ok(())
+}
+
+async fn add_partition_keys(conn: &mut Conn, catalog: &mut Catalog) -> Result<()> {
+    let sql = "SELECT DISTINCT table_schema, table_name, concat_ws(' ', partition_expression, subpartition_expression) \
+               FROM partitions WHERE partition_method IS NOT NULL";
+    for (schema, table, expressions) in conn.query::<(String, String, String), _>(sql).await? {
+        let name = Name::new(schema, table);
+        for table in catalog.tables.iter_mut().filter(|table| table.name == name) {
+            let is_read = |column: &String| expressions.contains(&format!("`{}`", column.replace('`', "``")));
+            let columns: Vec<_> = table.columns.iter().map(|column| column.name.clone()).filter(is_read).collect();
+            // `PARTITION BY KEY ()` names no column, and means the primary key.
+            let columns = if columns.is_empty() { table.primary_key.clone() } else { columns };
+            let key = Index { columns, method: Some("partition key".into()), ..Index::default() };
+            table.indexes.extend(Some(key).filter(|key| !key.columns.is_empty()));
         }
     }
     Ok(())

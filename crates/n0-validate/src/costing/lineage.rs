@@ -18,6 +18,8 @@ pub(crate) struct Lineage {
     starts: Vec<Node>,
     /// From a column to the subquery's result column that is nothing but that column.
     passes: Vec<Edge>,
+    /// Between columns that a condition holds equal.
+    equalities: Vec<Edge>,
     /// For a result column that passes exactly one column on, that one.
     only_input: HashMap<Node, Option<Node>>,
     computed: Vec<bool>,
@@ -83,6 +85,7 @@ impl Lineage {
             joined: spread(count, both_ways(&equalities).map(|(node, _)| node), both_ways(&passes)),
             starts,
             passes,
+            equalities,
             only_input,
         }
     }
@@ -123,6 +126,13 @@ impl Lineage {
     pub(super) fn mark(&self, marked: impl IntoIterator<Item = (SourceId, usize)>) -> Marks<'_> {
         let seeds = marked.into_iter().map(|(source, index)| self.starts[source] + index);
         Marks { starts: &self.starts, marked: spread(self.computed.len(), seeds, both_ways(&self.passes)) }
+    }
+
+    /// Adds the columns that the query holds equal to the marked ones.
+    pub(super) fn with_joined<'a>(&'a self, marks: &Marks<'_>) -> Marks<'a> {
+        let seeds = (0..marks.marked.len()).filter(|node| marks.marked[*node]);
+        let edges = both_ways(&self.passes).chain(both_ways(&self.equalities));
+        Marks { starts: &self.starts, marked: spread(marks.marked.len(), seeds, edges) }
     }
 }
 

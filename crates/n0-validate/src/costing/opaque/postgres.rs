@@ -4,7 +4,7 @@
 use super::{Form, Places, hide};
 use crate::costing::conditions::{columns, compared_pairs, is_comparison, is_equality, is_range};
 use crate::costing::lineage::Lineage;
-use crate::syntax::Shape;
+use crate::syntax::{Literal, Shape};
 use crate::tree::{Expr, Guard, Kind, Piece, Query, Source, listed};
 use crate::ty::Ty;
 use crate::walk::edit;
@@ -87,6 +87,10 @@ fn hide_pair(first: &mut Expr, second: &mut Expr, pair: Pair, lineage: &Lineage)
 /// A string, `NULL` or parameter takes its type from the column, which a branch that is never taken brings along.
 fn hide_value(value: &mut Expr, column: &Expr, is_array: bool) {
     if value.ty == Ty::Untyped {
+        // The server has read the string in the query itself, perhaps as a wider type than the column's.
+        if let Kind::Literal(literal) = &mut value.kind {
+            *literal = Literal::Null;
+        }
         let (open, close) = if is_array { ("WHEN FALSE THEN ARRAY[", "]") } else { ("WHEN FALSE THEN", "") };
         let typing = [Piece::Word(open), Piece::Expr(column.clone()), Piece::Word(close)];
         value.wrap(|value| Kind::Form(Shape::Clause, [Piece::Expr(*value)].into_iter().chain(typing).collect()));

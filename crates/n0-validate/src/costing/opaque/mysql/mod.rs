@@ -7,15 +7,18 @@
 //! | An equality | as it is: `n0-pool` has the session estimate it from an index's averages | the same |
 //! | A range in an index that starts with the filter's claims | as it is, with `USE INDEX` for that table | `COALESCE(…)` |
 //! | Any other | `COALESCE(…)`, which no index serves | the same |
+//! | An equality on a partition's key | as it is | `COALESCE(…)` |
 //! | A unique key's value, beside other tables | `IN (value, NULL)`, which is looked up only when the query runs | the same |
 
+mod keys;
+
+use self::keys::{Index, has_late_filter, indexes, key_columns, may_have_one_row, partition_columns, rule};
 use super::{Form, Places, hide};
 use crate::costing::conditions::{self, columns, compared_pairs, has_operator, is_comparison, is_equality, row_items};
 use crate::costing::lineage::{Lineage, Marks};
 use crate::syntax::{Literal, Shape};
 use crate::tree::{Body, Expr, Guard, Kind, Piece, Query, Source, SourceId, listed};
 use crate::walk::edit;
-use crate::world::CompiledRule;
 
 /// Functions whose equality with a constant MariaDB 11 turns into a range of their argument.
 const RANGE_FUNCTIONS: [&str; 5] = ["date", "year", "left", "substr", "substring"];
@@ -45,19 +48,51 @@ pub(crate) fn to_run(form: &mut Form, lineage: &Lineage, hides_rows: &[bool]) {
 }
 
 pub(crate) fn to_cost(form: &mut Form, lineage: &Lineage, hides_rows: &[bool]) {
-    // A subquery with one row is a constant to the planner, which then reads the row whose key it gives. Inside a
-    // fence that read has no constant but the conditions that were pushed there.
-    let is_subquerys = |value: &Expr| columns(value).iter().any(|(id, _)| form.sources[*id].table.is_none());
+    fence_constant_reads(form, lineage, hides_rows);
+    hide_partition_keys(form, lineage, hides_rows);
+    rewrite(form, lineage, hides_rows, |_, _| false);
+}
+
+/// A source with one row is a constant to the planner, which then reads the row whose key it gives, and the row whose
+/// key that one gives. Inside a fence a table meets no constant but those of the conditions that were pushed there.
+fn fence_constant_reads(form: &mut Form, lineage: &Lineage, hides_rows: &[bool]) {
+    let sources = &form.sources;
+    let may_be_constant = |value: &Expr| columns(value).iter().any(|(id, _)| may_have_one_row(&sources[*id]));
     let fixed = lineage.mark(equated_columns(&mut form.query, |(comparison, a, b)| {
-        comparison.query().is_some() && !(lineage.is_stored(a) && lineage.is_stored(b) && is_join(comparison))
-            || is_subquerys(b)
+        let is_join =
+            lineage.is_stored(a) && lineage.is_stored(b) && comparison.query().and_then(Query::bare_select).is_some();
+        may_be_constant(b) || (comparison.query().is_some() && !is_join)
     }));
+    let fixed = lineage.with_joined(&fixed);
+    let has_key_in =
+        |marks: &Marks<'_>, id: SourceId, source: &Source| key_columns(source).any(|index| marks.has(id, index));
+    let is_fixed = |(id, source): (SourceId, &Source)| has_key_in(&fixed, id, source);
+    let reaches_key = sources.iter().enumerate().any(is_fixed);
+    let equated =
+        lineage.mark(equated_columns(&mut form.query, |(_, _, value)| reaches_key && !columns(value).is_empty()));
     for (id, source) in form.sources.iter_mut().enumerate().filter(|(id, _)| hides_rows[*id]) {
-        if !source.fenced && key_columns(source).any(|index| fixed.has(id, index)) {
+        if !source.fenced && (has_key_in(&fixed, id, source) || has_key_in(&equated, id, source)) {
             (source.fenced, form.is_changed, form.hides_index_condition) = (true, true, true);
         }
     }
-    rewrite(form, lineage, hides_rows, |_, _| false);
+}
+
+/// An equality on a partition's key would have the planner count the rows of that partition alone.
+fn hide_partition_keys(form: &mut Form, lineage: &Lineage, hides_rows: &[bool]) {
+    let filtered = form.sources.iter().enumerate().filter(|(id, _)| hides_rows[*id]);
+    let keys: Vec<_> =
+        filtered.flat_map(|(id, source)| partition_columns(source).map(move |index| (id, index))).collect();
+    if keys.is_empty() {
+        return;
+    }
+    let keys = lineage.with_joined(&lineage.mark(keys));
+    form.rewrite_predicates(Places::Everywhere, |predicate, _, _| {
+        let is_hidden = is_equality(predicate) && predicate.query().is_none() && fixes(predicate, &keys);
+        if is_hidden {
+            hide(predicate);
+        }
+        is_hidden
+    });
 }
 
 /// Hides each sensitive predicate that could be a range, unless `may_dive` lets it stand.
@@ -71,7 +106,7 @@ fn rewrite(
     let is_lone_table = matches!(&form.sources[..], [only] if !has_late_filter(only));
     let keys =
         form.sources.iter().enumerate().flat_map(|(id, source)| key_columns(source).map(move |index| (id, index)));
-    let keys = lineage.mark(keys.filter(|_| !is_lone_table));
+    let keys = lineage.with_joined(&lineage.mark(keys.filter(|_| !is_lone_table)));
     // A fence keeps such a row's values from the rest of the plan.
     let is_exposed = |source: &Source| (!source.fenced || has_late_filter(source)) && key_columns(source).count() > 0;
     let has_filtered_key = form.sources.iter().zip(hides_rows).any(|(source, hides)| *hides && is_exposed(source));
@@ -87,15 +122,10 @@ fn rewrite(
     let places = if is_sealed { Places::InsideFences } else { Places::Everywhere };
     form.rewrite_predicates(places, |predicate, negated, sources| {
         if !negated && is_plain_equality(predicate) {
-            let is_fixed = |(a, b): &(&Expr, &Expr)| {
-                [(a, b), (b, a)].iter().any(|(key, value)| {
-                    let is_key = keys.has_column(key) || (!is_lone_table && lineage.is_joined(key));
-                    is_key && columns(value).is_empty()
-                })
-            };
-            return has_filtered_key && compared_pairs(predicate).iter().any(is_fixed) && defer_lookup(predicate);
+            return has_filtered_key && fixes(predicate, &keys) && defer_lookup(predicate);
         }
-        let is_safe = !lineage.is_sensitive(predicate)
+        let is_safe = matches!(predicate.kind, Kind::Guarded(..))
+            || !lineage.is_sensitive(predicate)
             || is_anti_join(predicate, lineage)
             || is_lone_null_test(predicate, lineage, sources)
             || may_dive(predicate, sources);
@@ -111,6 +141,12 @@ fn rewrite(
         }
         !is_safe
     });
+}
+
+/// Whether an equality compares one of these columns with a constant.
+fn fixes(equality: &Expr, keys: &Marks<'_>) -> bool {
+    let mut sides = compared_pairs(equality).into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
+    sides.any(|(key, value)| keys.has_column(key) && columns(value).is_empty())
 }
 
 fn is_plain_equality(predicate: &Expr) -> bool {
@@ -130,11 +166,6 @@ fn is_anti_join(predicate: &Expr, lineage: &Lineage) -> bool {
     predicate.shape() == Some(Shape::Among)
         && predicate.query().is_some()
         && compared_pairs(predicate).iter().all(|(_, result)| lineage.is_stored(result))
-}
-
-/// Whether the planner makes a plain join of an `IN` subquery, which it then reads no row of while it plans.
-fn is_join(comparison: &Expr) -> bool {
-    comparison.query().and_then(Query::bare_select).is_some()
 }
 
 /// The planner always dives for `NULL`. That is harmless unless the index also holds a column with a caller's value.
@@ -213,65 +244,6 @@ fn equated_columns(query: &mut Query, counts: impl Fn((&Expr, &Expr, &Expr)) -> 
         conditions::of(select).into_iter().for_each(|condition| conditions::each_predicate(condition, &mut note));
     });
     found
-}
-
-/// The columns of a source whose value may fix one row: its own, or one of a table that its filter reads.
-fn key_columns(source: &Source) -> impl Iterator<Item = usize> {
-    let is_key = |index: &usize| match (&source.table, rule(source)) {
-        (_, Some(rule)) => {
-            rule.loose || indexes(rule).any(|key| key.is_unique && key.names(&source.fields[*index].name))
-        }
-        // Any column of a view counts as indexed, and may be a key.
-        (Some(table), None) if table.unique.is_empty() => source.fields[*index].indexed,
-        (Some(table), None) => table.unique.iter().flatten().any(|column| column == index),
-        (None, None) => false,
-    };
-    (0..source.fields.len()).filter(is_key)
-}
-
-/// Whether the planner may read a row of this table, and go on planning, before it knows that the row is hidden.
-fn has_late_filter(source: &Source) -> bool {
-    rule(source).is_none_or(|rule| rule.loose)
-}
-
-fn rule(source: &Source) -> Option<&CompiledRule> {
-    source.table.as_ref()?.rule.as_ref()
-}
-
-/// An index of a table under a rule.
-struct Index<'a> {
-    name: &'a str,
-    columns: &'a [String],
-    is_unique: bool,
-    is_ordered: bool,
-    rule: &'a CompiledRule,
-}
-
-impl Index<'_> {
-    /// Whether it starts with all the columns that the filter holds equal to a claim.
-    fn is_own(&self) -> bool {
-        let claims = &self.rule.claim_columns;
-        let prefix = self.columns.get(..claims.len()).unwrap_or_default();
-        self.is_ordered && !claims.is_empty() && claims.iter().all(|claim| prefix.contains(claim))
-    }
-
-    fn names(&self, column: &str) -> bool {
-        self.columns.iter().any(|own| own == column)
-    }
-
-    /// InnoDB ends every index with the primary key.
-    fn has(&self, column: &str) -> bool {
-        self.names(column) || self.rule.primary_key.iter().any(|own| own == column)
-    }
-}
-
-fn indexes(rule: &CompiledRule) -> impl Iterator<Item = Index<'_>> {
-    let primary = Index { name: "PRIMARY", columns: &rule.primary_key, is_unique: true, is_ordered: true, rule };
-    let others = rule.indexes.iter().filter_map(move |index| {
-        let (name, is_ordered) = (index.name.as_deref()?, index.method.is_none());
-        Some(Index { name, columns: &index.columns, is_unique: index.unique, is_ordered, rule })
-    });
-    (!rule.primary_key.is_empty()).then_some(primary).into_iter().chain(others)
 }
 
 /// Wherever `5 > ALL (SELECT x …)` stands, the server adds `x >= 5` to the subquery. So `x` is hidden.
