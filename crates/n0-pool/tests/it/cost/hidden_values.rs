@@ -87,6 +87,9 @@ const ON_MYSQL: &[&str] = &[
     // The planner reads a row by its key, and would then know its values.
     "(select g.id from staff s, grades g where s.id = 2 and g.id < s.pay - # + 300 limit 999) d, grades h",
     "(select h.id from staff s, grades g, grades h where s.id = 2 and g.id = s.pay - # + 1 and h.id < g.id + 9 limit 999) d, grades i",
+    "(select h.id from (select 2 as x) k, grades f, staff s, grades g, grades h \
+      where f.id = k.x and s.id = f.id + 0 and g.id = s.pay - # + 1 and h.id < g.id + 9 limit 999) d, grades i",
+    "(select 2 as x) k, grades f, reviews r, grades g where f.id = k.x and r.id = f.id + 0 and r.score >= #",
 ];
 
 const CONSTANTS: [i32; 2] = [700, 800];
@@ -134,6 +137,25 @@ async fn nor_through_a_shared_view_of_some_of_a_filtered_tables_rows() {
 async fn nor_on_mysql_or_mariadb() {
     for server in [mysql(), mariadb()] {
         assert_blind(&on_mysql(server), policy(), &[PROBES, ON_MYSQL].concat()).await;
+    }
+}
+
+#[tokio::test]
+async fn nor_through_partitions_on_mysql_or_mariadb() {
+    for server in [mysql(), mariadb()] {
+        let url = on_mysql(server);
+        let partitions = "partition by range (bonus) (partition low values less than (750), partition high values less than maxvalue)";
+        server.sql(
+            &url,
+            &format!("alter table staff drop primary key, add index by_id (id) {partitions}; analyze table staff"),
+        );
+        let joined = [
+            "staff s, grades g, grades h where h.id = s.bonus and h.id = #",
+            "staff s, grades g, (select # as x) k where s.bonus = k.x",
+            "staff s, grades g, grades h where s.bonus = h.id + 0 and h.id = #",
+            "staff s where s.bonus in (#, 801)",
+        ];
+        assert_blind(&url, policy(), &[PROBES, &joined].concat()).await;
     }
 }
 
@@ -198,36 +220,7 @@ async fn no_order_of_rows_follows_a_hidden_value_on_mysql_or_mariadb() {
     }
 }
 
-/// A range keeps an index that starts with the tenant's column, and a lookup or join keeps any.
-#[tokio::test]
-async fn mysql_keeps_the_indexes_that_tell_nothing() {
-    for server in [mysql(), mariadb()] {
-        let url = on_mysql(server);
-        let unusable = if std::ptr::eq(server, mysql()) { "invisible" } else { "ignored" };
-        server.sql(&url, &format!("alter table staff add index own (tenant, pay), add index spare (bonus), add index off (tenant, bonus) {unusable}; analyze table staff"));
-        let database = open(&url, policy(), unhurried()).await;
-        let validator = database.validator().await.unwrap();
-        for (sql, index) in [
-            ("select bonus from staff where pay > 48", "own"),
-            ("with s as (select * from staff) select bonus from s where pay between 48 and 49", "own"),
-            ("select bonus from staff where name = 'n7'", "by_name"),
-            ("select bonus from staff where id = 7", "PRIMARY"),
-            ("select s.bonus from reviews r join staff s on s.id = r.staff_id where r.id = 7", "PRIMARY"),
-        ] {
-            let plan =
-                server.sql(&url, &format!("explain format=json {}", validator.check(&acme(), sql).unwrap().sql()));
-            let scans = ["ALL", "index"].iter().any(|access| plan.contains(&format!("\"access_type\": \"{access}\"")));
-            let keys: Vec<_> = plan.lines().filter(|line| line.trim().starts_with("\"key\"")).collect();
-            assert!(!scans && keys.iter().any(|key| key.contains(index)), "{sql}: {plan}");
-        }
-        let ranged = "select count(*) from staff where pay > 48";
-        let before = table(&database, ranged).await.unwrap();
-        server.sql(&url, "alter table staff drop index spare");
-        assert_eq!(table(&database, ranged).await.unwrap(), before);
-    }
-}
-
-fn policy() -> Policy {
+pub(super) fn policy() -> Policy {
     Policy::new()
         .tables(["grades"])
         .shared(["grades"])
@@ -236,7 +229,7 @@ fn policy() -> Policy {
 }
 
 /// For PostgreSQL and MySQL. Odd rows are the caller's.
-fn tables(rows: usize) -> String {
+pub(super) fn tables(rows: usize) -> String {
     let staff = (1..=rows).map(|id| {
         let (tenant, pay) = if id % 2 == 1 { ("acme", id / 2 % 50) } else { ("globex", 700) };
         format!("({id}, '{tenant}', {pay}, {pay}, 'n{pay}')")
@@ -253,7 +246,7 @@ fn tables(rows: usize) -> String {
     )
 }
 
-fn on_mysql(server: &MySql) -> String {
+pub(super) fn on_mysql(server: &MySql) -> String {
     let histograms = if std::ptr::eq(server, mysql()) { "update histogram on bonus" } else { "persistent for all" };
     server
         .database(&format!("{} analyze table staff, reviews, grades; analyze table staff {histograms}", tables(4_000)))

@@ -3,6 +3,7 @@
 mod advice;
 mod hidden_values;
 mod json_params;
+mod opaque_forms;
 mod plans;
 mod trials;
 

@@ -42,6 +42,8 @@ async fn a_limit_buys_a_costly_query_no_more_than_a_trial(engine: &impl Engine) 
         format!("select (select a.id {FRUITLESS} limit 1) as n"),
         format!("select name from items where id = (select a.id {FRUITLESS} limit 1)"),
         format!("select name from items where exists (select 1 {FRUITLESS})"),
+        // One row comes at once, and is no answer.
+        "select a.id from items a, items b, items c where a.id + b.id + c.id = 3 limit 2".into(),
         format!("select 1 as n union all (select a.id {FRUITLESS} limit 1)"),
         format!("select name from items where id > (select count(*) {FRUITLESS})"),
     ] {

@@ -2,18 +2,48 @@
 //! hidden rows hold other values, under a cost limit that refuses many of them.
 
 use n0_core::{Code, Limits, Rejection};
-use n0_validate::Policy;
+use n0_validate::{Native, Policy};
 
 use super::data::{Hidden, TABLES, policy};
 use super::queries::{Generator, Grammar};
 use super::{clickhouse, mysql, postgres, reply, setting};
 use crate::engines::{Table, open};
-use crate::support::limits;
+use crate::support::{Observer, limits};
 
 #[tokio::test]
 async fn hidden_values_change_no_verdict_on_postgres() {
     let create = |hidden| postgres::create(hidden, "", "analyze people, orders, parts, tags");
-    holds(&postgres::GRAMMAR, create, 30.0, 400).await;
+    holds(&postgres::GRAMMAR, create, 20.0, 400).await;
+}
+
+/// No predicate guard stands around a condition here, so the opaque form has to hide all kinds.
+#[tokio::test]
+async fn nor_under_native_row_security() {
+    let secure = |table| {
+        format!(
+            "alter table {table} enable row level security; create policy own on {table} using (tenant = current_setting('app.tenant'));"
+        )
+    };
+    let script = format!(
+        "{} alter view recent set (security_invoker); grant select on all tables in schema public to twin_reader; analyze",
+        ["people", "orders", "parts"].map(secure).concat()
+    );
+    n0_testkit::postgres().database("create role twin_reader login");
+    let create = |hidden| n0_testkit::postgres().url_as("twin_reader", &postgres::create(hidden, "", &script));
+    let policy = Policy::new().tables(TABLES).shared(["tags"]).native(Native::new().setting("app.tenant", ":tenant"));
+    let (urls, queries) = ([Hidden::Sevens, Hidden::Nines].map(create), queries(&postgres::GRAMMAR, 400));
+    assert_alike(&urls, policy.clone(), 20.0, &queries).await;
+
+    let database = open(&urls[0], policy, crate::cost::unhurried()).await;
+    let Observer(client) = Observer::new(&urls[0]).await;
+    client.batch_execute("set app.tenant = 'acme'").await.unwrap();
+    for sql in &queries {
+        let (ours, theirs) = (reply(&database, sql).await, postgres::ask(&client, sql).await);
+        // Which row fails first, if any does, is up to the plan.
+        let failed_on_a_row =
+            |error: &Rejection| ["by zero", "invalid input"].iter().any(|words| error.message().contains(words));
+        assert!(theirs.is_err() || ours.as_ref().err().is_none_or(failed_on_a_row), "{sql}: {ours:?}");
+    }
 }
 
 #[tokio::test]
@@ -37,20 +67,26 @@ async fn nor_on_clickhouse() {
 }
 
 /// `create` makes a database, and gives its URL.
-async fn holds(grammar: &Grammar, create: impl Fn(Hidden) -> String, max_cost: f64, queries: usize) {
+async fn holds(grammar: &Grammar, create: impl Fn(Hidden) -> String, max_cost: f64, count: usize) {
     let urls = [Hidden::Sevens, Hidden::Nines].map(create);
-    let mut generator = Generator::new(grammar, 7 + 1_000 * setting("N0_SEED").unwrap_or(0) as u64);
-    let queries: Vec<_> = (0..setting("N0_QUERIES").unwrap_or(queries)).map(|_| generator.query().sql).collect();
-    let queries: Vec<_> = queries.into_iter().chain(probes()).collect();
-
-    let (refused, differing) = compare(&urls, policy(), max_cost, &queries).await;
-    println!("{refused} of {} refused", queries.len());
-    assert!(differing.is_empty(), "{} verdicts differ, the first: {}", differing.len(), differing[0]);
-    assert!((queries.len() / 5..=queries.len() * 4 / 5).contains(&refused), "{refused} of {}", queries.len());
+    assert_alike(&urls, policy(), max_cost, &queries(grammar, count)).await;
 
     // With nothing hidden the estimates do follow the values, so these twins could have been told apart.
     let (_, differing) = compare(&urls, Policy::new().tables(TABLES), max_cost, &probes()).await;
     assert!(!differing.is_empty());
+}
+
+async fn assert_alike(urls: &[String; 2], policy: Policy, max_cost: f64, queries: &[String]) {
+    let (refused, differing) = compare(urls, policy, max_cost, queries).await;
+    println!("{refused} of {} refused", queries.len());
+    assert!(differing.is_empty(), "{} verdicts differ, the first: {}", differing.len(), differing[0]);
+    assert!((queries.len() / 5..=queries.len() * 4 / 5).contains(&refused), "{refused} of {}", queries.len());
+}
+
+/// `count` generated queries, unless `N0_QUERIES` says otherwise, and the probes.
+fn queries(grammar: &Grammar, count: usize) -> Vec<String> {
+    let mut generator = Generator::new(grammar, 7 + 1_000 * setting("N0_SEED").unwrap_or(0) as u64);
+    (0..setting("N0_QUERIES").unwrap_or(count)).map(|_| generator.query().sql).chain(probes()).collect()
 }
 
 /// Queries that ask after each value in which the twins differ.
