@@ -87,6 +87,12 @@ impl Policy {
         self.native.as_ref()
     }
 
+    /// For `n0-pool`: whether it protects anything inside the tables that it allows.
+    #[doc(hidden)]
+    pub fn has_rules(&self) -> bool {
+        !self.rules.is_empty() || self.native.is_some()
+    }
+
     pub(crate) fn lists_extension(&self, name: &str) -> bool {
         self.extensions.iter().any(|listed| listed.eq_ignore_ascii_case(name))
     }

@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use n0_core::{Catalog, Code, ConfigError, Dialect, Limits, Name, Principal, Rejection};
@@ -97,6 +98,14 @@ impl Validator {
         let mut narrower = self.clone();
         Arc::make_mut(&mut narrower.world).close(keys);
         narrower
+    }
+
+    /// For `n0-pool`: each table that has hidden or masked columns, with the columns that a query may name.
+    #[doc(hidden)]
+    pub fn concealing_tables(&self) -> HashMap<&Name, Vec<&str>> {
+        let relations = self.world.relations.values().flatten();
+        let concealing = relations.filter(|table| table.rule.as_ref().is_some_and(|rule| rule.conceals_columns));
+        concealing.map(|table| (&table.name, table.fields.iter().map(|field| &*field.name).collect())).collect()
     }
 
     fn compile(

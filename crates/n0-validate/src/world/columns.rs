@@ -3,7 +3,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use n0_core::catalog::TableKind;
+use n0_core::Name;
+use n0_core::catalog::{Derivation, Table, TableKind};
 
 use super::Findings;
 use super::access::{Access, column_named};
@@ -93,9 +94,9 @@ impl<'a> Concealed<'a> {
         pending.sort_unstable();
         let mut derived = HashMap::<_, Vec<_>>::new();
         for (index, table) in tables.iter().enumerate() {
-            for derivation in &table.derivations {
-                if let Some(source) = access.index(&derivation.source.table) {
-                    derived.entry((source, &*derivation.source.column)).or_default().push((index, &*derivation.column));
+            for (source, source_column, column) in derivations(table) {
+                if let Some(source) = access.index(source) {
+                    derived.entry((source, source_column)).or_default().push((index, column));
                 }
             }
         }
@@ -130,6 +131,17 @@ impl<'a> Concealed<'a> {
             }
         }
     }
+}
+
+/// Each relation and column from which one of the table's columns takes its value, and that column. A view's column that
+/// has the name of one which the view reads counts too, since a cast or a `UNION` hides that it passes through.
+fn derivations(table: &Table) -> impl Iterator<Item = (&Name, &str, &str)> {
+    let traced =
+        table.derivations.iter().map(|Derivation { column, source }| (&source.table, &*source.column, &**column));
+    let named = table.read_columns.iter().flatten().filter(|read| table.column(&read.column).is_some());
+    let any = table.reads.iter().filter(|_| table.read_columns.is_none());
+    let any = any.flat_map(|source| table.columns.iter().map(move |column| (source, &*column.name, &*column.name)));
+    traced.chain(named.map(|read| (&read.table, &*read.column, &*read.column))).chain(any)
 }
 
 /// The columns that a table's rules, and its ancestors', conceal in so many words.

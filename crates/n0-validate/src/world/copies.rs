@@ -16,6 +16,8 @@ const COMMON_NAMES: &str = "_id active address attributes attrs category code cr
 pub(super) struct Original {
     /// The names of its columns, in order and in lower case.
     pub columns: Vec<String>,
+    /// The types of those columns.
+    pub types: Vec<String>,
     /// The names that its hidden and masked columns have had, in lower case.
     pub secrets: BTreeSet<String>,
     /// The text of its filters.
@@ -30,51 +32,62 @@ pub(super) struct Original {
 
 type Entry<'a> = (&'a Name, &'a Original);
 
-/// The originals, indexed so that a table is compared with few of them.
-#[derive(Default)]
+/// The originals, indexed so that a table is compared with few of them. Among equals, those that are missing come first.
 pub(super) struct Originals<'a> {
-    by_first_columns: HashMap<&'a [String], Vec<Entry<'a>>>,
+    /// Sorted by their columns, so that those which start alike are neighbours.
+    sorted: Vec<Entry<'a>>,
     by_secret: HashMap<&'a str, Vec<Entry<'a>>>,
 }
 
 impl<'a> Originals<'a> {
     /// Of originals that are alike, as with a schema for each tenant, the first stands for all.
     pub(super) fn new(all: &'a BTreeMap<Name, Original>) -> Self {
-        let (mut originals, mut seen) = (Self::default(), HashSet::new());
-        for entry @ (_, original) in all.iter().filter(|(name, original)| seen.insert((&name.name, *original))) {
-            originals.by_first_columns.entry(first_columns(&original.columns)).or_default().push(entry);
-            original.secrets.iter().for_each(|secret| originals.by_secret.entry(secret).or_default().push(entry));
+        let mut seen = HashSet::new();
+        let mut sorted: Vec<_> = all.iter().filter(|(name, original)| seen.insert((&name.name, *original))).collect();
+        sorted.sort_by_key(|(_, original)| (&original.columns, !original.is_missing));
+        let mut by_secret = HashMap::<_, Vec<_>>::new();
+        for entry @ (_, original) in &sorted {
+            original.secrets.iter().for_each(|secret| by_secret.entry(&**secret).or_default().push(*entry));
         }
-        originals
+        Self { sorted, by_secret }
+    }
+
+    /// Whether any original conceals a column of this name.
+    pub(super) fn has_secret(&self, column: &str) -> bool {
+        self.by_secret.contains_key(column)
     }
 
     /// The originals whose columns the table has in the same order. Either may have gained columns at the end since.
-    ///
-    /// Columns such as `id` and `name` alone need a second sign: the table's name, the lack of a primary key, or an
-    /// original that has gone. A table that the policy names needs none, since it is only closed if the likeness is new.
-    pub(super) fn copied_whole(&self, table: &Table, columns: &[String], is_named: bool) -> Vec<Entry<'a>> {
-        let is_copy = |(name, original): &Entry<'_>| {
-            let shared = &columns[..columns.len().min(original.columns.len())];
-            let is_suspect = is_named || table.primary_key.is_empty() || (original.is_missing && table.id.is_none());
-            original.columns.starts_with(shared)
-                && (shared.iter().any(|column| !is_common(column))
-                    || is_named_after(table, name)
-                    || (is_suspect && original.columns == columns))
+    /// If all of those have common names, the table must be named after the original, or match it in every type too.
+    pub(super) fn copied_whole(&self, table: &Table, columns: &[String]) -> impl Iterator<Item = Entry<'a>> {
+        let starting_with = |start: &[String]| {
+            let first = self.sorted.partition_point(|(_, original)| *original.columns < *start);
+            let count = self.sorted[first..].partition_point(|(_, original)| original.columns.starts_with(start));
+            self.sorted[first..first + count].iter().copied()
         };
-        self.by_first_columns.get(first_columns(columns)).into_iter().flatten().copied().filter(is_copy).collect()
+        let shorter = (2..columns.len()).rev().flat_map(move |length| {
+            starting_with(&columns[..length]).take_while(move |(_, original)| original.columns.len() == length)
+        });
+        starting_with(columns).chain(shorter).filter(move |(name, original)| {
+            columns.iter().take(original.columns.len()).any(|column| !is_common(column))
+                || is_named_after(table, name)
+                || table.columns.iter().map(|column| &column.type_name).eq(&original.types)
+        })
     }
 
     /// The originals that have `secret` as a concealed column, and most of the table's columns. If unrelated tables often
     /// have a column of that name, the table must have no other columns and, like any fresh copy, no primary key.
-    pub(super) fn copied_in_part(&self, table: &Table, columns: &[String], secret: &str) -> Vec<Entry<'a>> {
-        let is_copy = |(name, original): &Entry<'_>| {
+    pub(super) fn copied_in_part(
+        &self,
+        table: &Table,
+        columns: &[String],
+        secret: &str,
+    ) -> impl Iterator<Item = Entry<'a>> {
+        self.by_secret.get(secret).into_iter().flatten().copied().filter(move |(name, original)| {
             let shared = columns.iter().filter(|column| original.columns.contains(column)).count();
-            match !is_common(secret) || is_named_after(table, name) {
-                true => 2 * shared > columns.len(),
-                false => shared == columns.len() && table.primary_key.is_empty() && !original.has_allowlist,
-            }
-        };
-        self.by_secret.get(secret).into_iter().flatten().copied().filter(is_copy).collect()
+            let is_bare_copy = shared == columns.len() && table.primary_key.is_empty() && !original.has_allowlist;
+            is_bare_copy || (2 * shared > columns.len() && (!is_common(secret) || is_named_after(table, name)))
+        })
     }
 }
 
@@ -87,10 +100,6 @@ pub(super) fn is_common(column: &str) -> bool {
 /// A table's column names, in order and in lower case.
 pub(super) fn column_names(table: &Table) -> Vec<String> {
     table.columns.iter().map(|column| column.name.to_lowercase()).collect()
-}
-
-fn first_columns(columns: &[String]) -> &[String] {
-    &columns[..columns.len().min(2)]
 }
 
 /// As `customers_backup` and `old_customers` are.

@@ -72,6 +72,8 @@ pub(crate) struct CompiledRule {
     pub filter: Option<Template>,
     /// By index into the relation's fields.
     pub masks: Vec<Option<Template>>,
+    /// Whether any of the table's columns is hidden or masked.
+    pub conceals_columns: bool,
     /// Whether the planner may apply the filter later than the scan: it has a subquery, or the table is a view.
     pub loose: bool,
     /// Whether an error in the rule itself could quote a real value.

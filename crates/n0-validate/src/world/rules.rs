@@ -88,6 +88,7 @@ impl<'a> Compiler<'a> {
                 }
             }
         }
+        rule.conceals_columns = concealed.of(index).len() > 0;
         rule.masks = shown.iter().map(|at| rule.masks[*at].take()).collect();
         let fields = shown.iter().map(|at| fields[*at].clone()).collect();
         Ok(self.relation(table, fields, Some(rule)))
@@ -217,6 +218,7 @@ fn empty_rule(table: &Table, key: String) -> CompiledRule {
         key,
         filter: None,
         masks: vec![None; table.columns.len()],
+        conceals_columns: false,
         loose: matches!(table.kind, TableKind::View | TableKind::Foreign),
         may_quote: false,
         claim_columns: Vec::new(),

@@ -4,6 +4,7 @@
 mod claims;
 mod hidden;
 mod hints;
+mod large_catalogs;
 mod oversize;
 mod refusals;
 mod start_up;

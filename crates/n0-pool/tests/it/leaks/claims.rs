@@ -7,7 +7,7 @@ use n0_validate::{Native, Policy, Rule};
 use super::site::{Server, Site, read_as};
 use crate::support::acme;
 
-on_every_engine!(a_list_in_place_of_one_value_refuses_the_query);
+on_every_engine!(a_list_in_place_of_one_value_refuses_the_query, an_integer_matches_only_its_own_digits);
 
 /// The same names in columns that each compare them loosely. Only the row with id 1 is `acme`'s.
 const LOOSE_ON_POSTGRES: &str = "
@@ -39,6 +39,7 @@ async fn postgres_compares_a_claim_exactly_whatever_the_type_or_collation() {
             ("(id, #) = (id + 0, :tenant)", "1"),
             ("# in (select unnest(:all::text[]))", "1"),
             (":tenant in (select # from t u where u.id = t.id)", "1"),
+            ("case # when :tenant then true end", "1"),
             ("# <> :tenant", "2;3"),
             ("# not in (:tenant, :other)", "2;3"),
             ("# ilike :tenant collate \"C\"", "1;2"),
@@ -87,6 +88,7 @@ async fn mysql_compares_a_claim_exactly_in_any_form() {
                 ("# = concat(:tenant, '')", "1"),
                 ("find_in_set(#, :tenant) > 0", "1"),
                 ("# = :tenant or :role = 'admin'", "1"),
+                ("case # when :tenant then true end", "1"),
                 ("# <> :tenant", "2;3;4"),
             ] {
                 assert_eq!(
@@ -104,6 +106,16 @@ async fn mysql_compares_a_claim_exactly_in_any_form() {
             ("raw = unhex(:hex)", "1"),
         ] {
             assert_eq!(ids(&site, filter, &caller).await, expected, "{server:?}: {filter}");
+        }
+    }
+}
+
+async fn an_integer_matches_only_its_own_digits(server: Server) {
+    let site = Site::with_tables(server, "create table t (id int primary key); insert into t values (7), (8)");
+    for filter in ["id = :tenant", "id in (:tenant, :sub)"] {
+        assert_eq!(ids(&site, filter, &Principal::new("7", "9")).await, "7", "{filter}");
+        for tenant in ["007", "+7", " 7"] {
+            assert_ne!(ids(&site, filter, &Principal::new(tenant, "9")).await, "7", "{filter} for `{tenant}`");
         }
     }
 }

@@ -99,7 +99,7 @@ async fn no_pattern_opens_a_view_that_reads_a_concealed_column(server: Server) {
 async fn a_named_view_does_not_pass_a_concealed_column_through(server: Server) {
     let site = Site::new(server);
     site.run(
-        "create view exports as select tenant_id, name, ssn as tax_id, email, right(ssn, 3) as ending from customers;
+        "create view exports as select tenant_id, name, ssn as tax_id, upper(email) as email, right(ssn, 3) as ending from customers;
          create view again as select x.tenant_id, x.code from (select tenant_id, tax_id as code from exports) x",
     );
     let with = |exports| {
@@ -118,14 +118,9 @@ async fn a_named_view_does_not_pass_a_concealed_column_through(server: Server) {
 #[tokio::test]
 async fn a_view_whose_definition_the_account_cannot_see_is_not_opened_by_a_pattern() {
     for server in [Server::MySql, Server::MariaDb] {
-        let mut site = Site::new(server);
-        let name = site.url.rsplit('/').next().unwrap().to_owned();
-        site.run(&format!(
-            "create view pay as select salary as amount from staff;
-             create user {name}_reader@localhost, {name}_reader; grant select on {name}.* to {name}_reader@localhost, {name}_reader"
-        ));
-        site.url = site.mysql().unwrap().url_as(&format!("{name}_reader"), &name);
-        let database = site.open(site.policy()).await;
+        let site = Site::new(server);
+        site.run("create view pay as select salary as amount from staff");
+        let database = site.mysql_account("select on *").open(site.policy()).await;
         assert_closed(&database, &["pay"]).await;
         assert_eq!(read(&database, "select name from products").await, "Pen");
     }

@@ -34,7 +34,7 @@ async fn no_pattern_shares_a_copy_a_child_or_a_view_of_tenants_rows(server: Serv
         create table backup as select * from customers;
         create table memos as select memo, tenant_id from orders;
         create table labels as select order_id, label from items;
-        create table firms as select * from tenants;
+        create table firms (id varchar(40) primary key, name varchar(40));
         create table payroll as select * from staff;
         create table pay as select id, salary from staff;
         create table mails as select id, email from staff;
@@ -62,13 +62,14 @@ async fn a_pattern_still_shares_what_only_resembles_them(server: Server) {
     let site = Site::new(server);
     let migration = "
         create table plans (id int primary key, name varchar(40), price int);
+        create table sizes (id int primary key, name varchar(40));
         create table vendors (id int primary key, email varchar(40), vat varchar(40), city varchar(40), url varchar(40));
         create table prices (id int primary key, product_id int, foreign key (product_id) references products (id));
         create table old_products as select * from products;
         create view cheap as select p.name from products p left join prices r on r.product_id = p.id;
         create view constant as select 1 as one";
     for database in running_and_restarted(&site, site.policy(), migration).await {
-        for table in ["plans", "vendors", "prices", "old_products", "cheap", "constant"] {
+        for table in ["plans", "sizes", "vendors", "prices", "old_products", "cheap", "constant"] {
             database.query(&acme(), format!("select * from {table}")).await.expect(table);
         }
     }

@@ -38,7 +38,7 @@ pub(super) struct Site {
     pub(super) server: Server,
     pub(super) url: String,
     /// The schema or database that holds the tables.
-    schema: String,
+    pub(super) schema: String,
 }
 
 pub(super) fn own_rows() -> Rule {
@@ -63,8 +63,20 @@ impl Site {
         site
     }
 
+    /// The same database, reached in another way.
+    pub(super) fn with_url(&self, url: &str) -> Self {
+        Self { server: self.server, url: url.into(), schema: self.schema.clone() }
+    }
+
+    /// The same MySQL database, as a new account that has only this grant.
+    pub(super) fn mysql_account(&self, grant: &str) -> Self {
+        let user = format!("{}_reader", self.schema);
+        self.run(&format!("create user {user}@localhost, {user}; grant {grant} to {user}@localhost, {user}"));
+        self.with_url(&self.mysql().unwrap().url_as(&user, &self.schema))
+    }
+
     /// The server, if it is MySQL or MariaDB.
-    pub(super) fn mysql(&self) -> Option<&'static MySql> {
+    fn mysql(&self) -> Option<&'static MySql> {
         match self.server {
             Server::MySql => Some(mysql()),
             Server::MariaDb => Some(mariadb()),

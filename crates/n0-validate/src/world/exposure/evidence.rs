@@ -19,6 +19,8 @@ pub(super) struct Evidence<'a> {
     originals: Originals<'a>,
     /// The kinds of data that the policy protects at all.
     protected: HashSet<Data>,
+    /// Whether some filter hides the same rows from every caller.
+    has_rows_hidden_from_all: bool,
     /// For each table, the views over it and the tables that have a column of its row type.
     readers: HashMap<&'a Name, Vec<usize>>,
     /// For each table, the other tables that have a foreign key to it, with the key's columns.
@@ -53,8 +55,20 @@ impl<'a> Evidence<'a> {
         }
         let is_protected = |data: &Data| history.originals.values().any(|original| holds(original, *data));
         let protected = [Data::TenantRows, Data::Secrets].into_iter().filter(is_protected).collect();
+        let has_rows_hidden_from_all = history.originals.values().any(hides_rows_from_all);
         let originals = Originals::new(&history.originals);
-        Self { access, concealed, is_per_tenant, history, originals, protected, readers, referrers, keyless_columns }
+        Self {
+            access,
+            concealed,
+            is_per_tenant,
+            history,
+            originals,
+            protected,
+            has_rows_hidden_from_all,
+            readers,
+            referrers,
+            keyless_columns,
+        }
     }
 
     /// Whether the table's own rule keeps rows from callers, so that whatever reads the table would show them.
@@ -90,24 +104,7 @@ impl<'a> Evidence<'a> {
         let mut reasons = Vec::from_iter(self.former_self(data, index, &shown));
         // What a view holds is known from what it reads.
         if !is_view(table) || self.has_unknown_reads(table) {
-            let mut copied = self.originals.copied_whole(table, &columns, self.access.is_named(index));
-            copied.retain(|(_, original)| match data {
-                Data::TenantRows => original.is_per_tenant,
-                Data::Secrets => {
-                    shown.iter().any(|column| original.secrets.contains(*column))
-                        || (hides_rows_from_all(original) && !self.access.has_filter(index))
-                }
-            });
-            if data == Data::Secrets {
-                copied.extend(shown.iter().flat_map(|column| self.originals.copied_in_part(table, &columns, column)));
-            }
-            copied.retain(|(name, _)| **name != table.name);
-            reasons.extend(copied.into_iter().map(|(name, original)| {
-                match original.is_missing && table.id.is_none() {
-                    true => Reason::MayBe(name.clone()),
-                    false => Reason::CopyOf(name.clone()),
-                }
-            }));
+            reasons.extend(self.copied_from(data, index, &columns, &shown));
         }
         match data {
             Data::TenantRows => reasons.extend(columns.iter().filter_map(|column| self.telling_column(index, column))),
@@ -143,6 +140,31 @@ impl<'a> Evidence<'a> {
             }
         }
         dependents
+    }
+
+    /// A protected table of which this one looks like a copy. `shown` are those of its `columns` that it does not conceal.
+    fn copied_from(&self, data: Data, index: usize, columns: &[String], shown: &[&String]) -> Option<Reason> {
+        let table = &self.access.catalog.tables[index];
+        let secrets: Vec<_> =
+            shown.iter().filter(|column| data == Data::Secrets && self.originals.has_secret(column)).collect();
+        let hides_no_rows = self.has_rows_hidden_from_all && !self.access.has_filter(index);
+        if data == Data::Secrets && secrets.is_empty() && !hides_no_rows {
+            return None;
+        }
+        let whole = self.originals.copied_whole(table, columns).filter(|(_, original)| match data {
+            Data::TenantRows => original.is_per_tenant,
+            Data::Secrets => {
+                secrets.iter().any(|column| original.secrets.contains(**column))
+                    || (hides_no_rows && hides_rows_from_all(original))
+            }
+        });
+        let in_part = secrets.iter().flat_map(|column| self.originals.copied_in_part(table, columns, column));
+        let (name, original) = whole.chain(in_part).find(|(name, _)| **name != table.name)?;
+        Some(if original.is_missing && table.id.is_none() {
+            Reason::MayBe(name.clone())
+        } else {
+            Reason::CopyOf(name.clone())
+        })
     }
 
     /// The protected table that this one was under another name, unless its rule here protects as much.

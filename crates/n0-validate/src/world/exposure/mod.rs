@@ -227,6 +227,7 @@ fn learn(
             secrets.extend(concealed.of(index).map(str::to_lowercase));
             let original = Original {
                 columns: column_names(table),
+                types: table.columns.iter().map(|column| column.type_name.clone()).collect(),
                 secrets,
                 filters: access.filters(index).cloned().collect(),
                 is_per_tenant: is_per_tenant[index],

@@ -1,7 +1,7 @@
 //! Makes comparisons with claims exact. A column's type or collation may treat `acme`, `ACME` and `acme ` as equal, but
 //! they are three tenants. The comparison as written stays beside the exact one, so that an index can still serve it.
 //!
-//! A comparison with a `COLLATE` of its own is left as its author wrote it. ClickHouse compares strings byte by byte.
+//! A comparison with a `COLLATE` of its own is left as its author wrote it.
 
 use n0_core::{Catalog, Dialect};
 
@@ -16,9 +16,7 @@ use crate::walk::edit;
 const COMPARING_FUNCTIONS: [&str; 5] = ["field", "find_in_set", "instr", "locate", "strcmp"];
 
 pub(super) fn rewrite(expr: &mut Expr, dialect: Dialect, catalog: &Catalog, sources: &[Source]) {
-    if dialect != Dialect::ClickHouse {
-        edit::expr(&mut Rewriter { dialect, catalog, sources }, expr);
-    }
+    edit::expr(&mut Rewriter { dialect, catalog, sources }, expr);
 }
 
 struct Rewriter<'a> {
@@ -29,10 +27,8 @@ struct Rewriter<'a> {
 
 impl edit::Visitor for Rewriter<'_> {
     fn expr(&mut self, expr: &mut Expr) -> bool {
-        let Some(is_match) = comparison(expr).filter(|_| has_claim(expr)) else { return true };
-        if contains(expr, |part| part.shape() == Some(Shape::Collate))
-            || (self.dialect == Dialect::Postgres && !self.is_loose_on_postgres(expr))
-        {
+        let Some(is_match) = comparison(expr).filter(|_| sides(expr).any(has_claim)) else { return true };
+        if contains(expr, |part| part.shape() == Some(Shape::Collate)) {
             return true;
         }
         for piece in expr.pieces_mut() {
@@ -43,16 +39,15 @@ impl edit::Visitor for Rewriter<'_> {
             }
         }
         let mut exact = expr.clone();
-        if self.dialect == Dialect::Postgres {
-            compare_as_text(&mut exact)
-        } else {
-            self.compare_bytes(&mut exact)
+        match self.dialect {
+            Dialect::MySql => self.compare_bytes(&mut exact),
+            Dialect::Postgres if self.is_loose_on_postgres(expr) => compare_as_text(&mut exact),
+            _ => match self.integer_check(expr).filter(|_| is_match) {
+                Some(check) => exact = check,
+                None => return false,
+            },
         }
-        if is_match {
-            let both = [Piece::Expr(expr.clone()), Piece::Word("AND"), Piece::Expr(exact)];
-            exact = Expr::form(Shape::Operation, both).in_brackets();
-        }
-        *expr = exact;
+        *expr = if is_match { all_of([expr.clone(), exact]) } else { exact };
         false
     }
 }
@@ -65,20 +60,17 @@ impl Rewriter<'_> {
             let collation = self.sources[id].fields[at].collation.as_deref();
             self.catalog.nondeterministic_collations.iter().any(|loose| Some(&**loose) == collation)
         };
-        let selected = comparison.query().and_then(|query| query.select()).into_iter().flat_map(|select| &select.items);
-        comparison.operands().chain(selected.map(|(item, _)| item)).any(|side| {
-            match if let Ty::Array(element) = &side.ty { &**element } else { &side.ty } {
-                Ty::Scalar(Class::OtherText) => true,
-                Ty::Scalar(Class::Text) | Ty::Unknown => contains(side, has_loose_collation),
-                Ty::Row { .. } => self.is_loose_on_postgres(side),
-                _ => false,
-            }
+        sides(comparison).any(|side| match if let Ty::Array(element) = &side.ty { &**element } else { &side.ty } {
+            Ty::Scalar(Class::OtherText) => true,
+            Ty::Scalar(Class::Text) | Ty::Unknown => contains(side, has_loose_collation),
+            Ty::Row { .. } => self.is_loose_on_postgres(side),
+            _ => false,
         })
     }
 
     /// On MySQL: gives each claim a binary collation, which outranks that of whatever it meets.
     fn compare_bytes(&self, comparison: &mut Expr) {
-        let has_bare_claim = comparison.operands().any(|side| is_claim(side.without_brackets()));
+        let has_bare_claim = sides(comparison).any(|side| is_claim(side.without_brackets()));
         // `CONCAT` makes text of a number, beside which any name would match 0. It also keeps the optimizer from putting
         // the claim in the place of a column that the loose comparison holds equal to it.
         let needs_concat = |side: &&mut Expr| match side.ty.class() {
@@ -86,26 +78,47 @@ impl Rewriter<'_> {
             class => has_bare_claim && class.is_some_and(Class::is_exact_number),
         };
         let reads_column = |side: &&mut Expr| contains(side, |part| matches!(part.kind, Kind::Column(..)));
-        comparison
-            .operands_mut()
-            .filter(needs_concat)
-            .filter(reads_column)
-            .for_each(|side| surround(side, "CONCAT(", ")"));
+        sides_mut(comparison).filter(needs_concat).filter(reads_column).for_each(|side| surround(side, "CONCAT(", ")"));
         let collation = match self.catalog.server.starts_with("MariaDB") {
             true => "USING utf8mb4) COLLATE utf8mb4_nopad_bin)",
             false => "USING utf8mb4) COLLATE utf8mb4_0900_bin)",
         };
-        let mut pending = vec![comparison];
+        let mut pending: Vec<_> = sides_mut(comparison).collect();
         while let Some(part) = pending.pop() {
             if is_claim(part) { surround(part, "(CONVERT(", collation) } else { pending.extend(part.operands_mut()) }
         }
+    }
+
+    /// For a comparison of claims with an integer column: a test that each claim is written as the database writes an
+    /// integer, so that `007` does not match 7. It reads no row, so it changes no plan.
+    fn integer_check(&self, comparison: &Expr) -> Option<Expr> {
+        let is_integer = |side: &Expr| {
+            matches!(side.without_brackets().kind, Kind::Column(..))
+                && matches!(side.ty.class(), Some(Class::Int | Class::BigInt))
+        };
+        let (before, after) = match self.dialect {
+            Dialect::Postgres => ("CAST(CAST(", "AS pg_catalog.int8) AS pg_catalog.text) ="),
+            _ => ("toString(toInt256OrNull(", ")) ="),
+        };
+        let is_equality = matches!(comparison.shape(), Some(Shape::Compare | Shape::Among));
+        // ClickHouse's `IN` takes its list as one tuple.
+        let values =
+            comparison.operands().flat_map(|side| [side.without_brackets()].into_iter().chain(row_items(side)));
+        let check = |claim: &Expr| {
+            Expr::form(
+                Shape::Operation,
+                [Piece::Word(before), Piece::Expr(claim.clone()), Piece::Word(after), Piece::Expr(claim.clone())],
+            )
+        };
+        let checks: Vec<_> = values.filter(|value| is_claim(value)).map(check).collect();
+        (is_equality && comparison.operands().any(is_integer) && !checks.is_empty()).then(|| all_of(checks))
     }
 }
 
 /// On PostgreSQL: casts each side to `text` under the database's default collation, which is always deterministic.
 fn compare_as_text(comparison: &mut Expr) {
     let places = array_places(comparison);
-    for (side, is_array) in comparison.operands_mut().zip(places) {
+    for (side, is_array) in sides_mut(comparison).zip(places) {
         match side.shape() {
             Some(Shape::Row) => compare_as_text(side),
             _ if is_array => surround(side, "(CAST(", r#"AS pg_catalog.text[]) COLLATE pg_catalog."default")"#),
@@ -131,14 +144,48 @@ fn comparison(expr: &Expr) -> Option<bool> {
         (Shape::Call, _) if function_name(expr).is_some_and(|name| COMPARING_FUNCTIONS.contains(&&*name)) => {
             Some(false)
         }
+        // `CASE value WHEN other THEN …`.
+        (Shape::Case, _) if matches!(expr.pieces().get(1), Some(Piece::Expr(_))) => Some(false),
         _ => None,
     }
 }
 
-/// Whether a claim is among the values that a comparison compares, as opposed to the conditions of a subquery.
-fn has_claim(expr: &Expr) -> bool {
-    let selected = expr.query().and_then(|query| query.select()).into_iter().flat_map(|select| &select.items);
-    is_claim(expr) || expr.operands().chain(selected.map(|(item, _)| item)).any(has_claim)
+/// The values that a comparison compares, those that its subquery selects among them.
+fn sides(comparison: &Expr) -> impl Iterator<Item = &Expr> {
+    let operands = comparison.operands().zip(are_compared(comparison)).filter_map(|(side, is)| is.then_some(side));
+    operands.chain(selected(comparison))
+}
+
+/// The values that a comparison compares, outside its subquery.
+fn sides_mut(comparison: &mut Expr) -> impl Iterator<Item = &mut Expr> {
+    let are_compared = are_compared(comparison);
+    comparison.operands_mut().zip(are_compared).filter_map(|(side, is)| is.then_some(side))
+}
+
+/// For each operand, whether it is compared. The results of a `CASE` are not.
+fn are_compared(comparison: &Expr) -> Vec<bool> {
+    let pieces = comparison.pieces();
+    let is_result = |at: usize| at > 0 && matches!(pieces[at - 1], Piece::Word("THEN" | "ELSE"));
+    (0..pieces.len()).filter(|at| matches!(pieces[*at], Piece::Expr(_))).map(|at| !is_result(at)).collect()
+}
+
+/// Whether a claim goes into a value, other than through the conditions of a subquery.
+fn has_claim(value: &Expr) -> bool {
+    is_claim(value) || value.operands().chain(selected(value)).any(has_claim)
+}
+
+/// What the subquery directly inside an expression selects.
+fn selected(expr: &Expr) -> impl Iterator<Item = &Expr> {
+    expr.query().and_then(|query| query.select()).into_iter().flat_map(|select| &select.items).map(|(item, _)| item)
+}
+
+fn row_items(value: &Expr) -> impl Iterator<Item = &Expr> {
+    value.operands().filter(|_| value.shape() == Some(Shape::Row))
+}
+
+fn all_of(conditions: impl IntoIterator<Item = Expr>) -> Expr {
+    let pieces = conditions.into_iter().flat_map(|condition| [Piece::Word("AND"), Piece::Expr(condition)]).skip(1);
+    Expr::form(Shape::Operation, pieces.collect::<Vec<_>>()).in_brackets()
 }
 
 fn surround(expr: &mut Expr, before: &'static str, after: &'static str) {
