@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use n0_core::{Catalog, Code, ConfigError, Dialect, Error, Limits, Pager, Rejection};
 use n0_validate::{CheckedQuery, Keyed, Native};
 
-use crate::database::Judge;
+use crate::database::{Definition, Expected, Judge};
 
 /// How to reach one database.
 #[async_trait]
@@ -27,7 +27,7 @@ pub(crate) trait Engine: Send + Sync + 'static {
 /// the first error or refusal, and then calls `finish`. Whichever comes first opens the read-only transaction, with
 /// its timeouts and the query's settings.
 #[async_trait]
-pub(crate) trait Connection: Any + Send {
+pub(crate) trait Connection: Any + Confirm + Send {
     /// Whether it is open, outside any transaction, and has nothing in flight. Only then is it used again.
     fn is_reusable(&mut self) -> bool;
 
@@ -60,11 +60,26 @@ pub(crate) trait Connection: Any + Send {
     async fn finish(&mut self);
 }
 
+/// Checks that the tables which a query read are as the snapshot had them.
+#[async_trait]
+pub(crate) trait Confirm {
+    /// Whether the engine makes the check inside the query's own transaction, from [`Run::expected`].
+    fn confirms_in_query(&self) -> bool {
+        false
+    }
+
+    /// Otherwise this is called once the query has ended, and before its rows or its error reach the caller. A check
+    /// beforehand would miss the migration that the query then waits for. It gives [`Fault::Changed`] if any differs.
+    async fn confirm(&mut self, expected: &[&Definition], limits: &Limits) -> Result<(), Fault>;
+}
+
 /// One query, on its way through a connection.
 pub(crate) struct Run<'a> {
     pub(crate) checked: &'a CheckedQuery,
     pub(crate) limits: &'a Limits,
     pub(crate) judge: Judge<'a>,
+    /// What the snapshot assumes of each table that the query names.
+    pub(crate) expected: &'a [Expected<'a>],
     /// How long a statement may run from here on. It is shorter than `limits` says once the query is on trial.
     pub(crate) timeout_ms: u64,
     /// Set if the query runs under a recent verdict. The connection may keep its plan under this number.
@@ -117,6 +132,9 @@ pub(crate) enum Fault {
     /// n0 gave up waiting for the server, which may still be working.
     #[error("the database gave no answer in time")]
     Unanswered,
+    /// A table that the query reads has changed since the catalog was read.
+    #[error("a table has changed since the catalog was read")]
+    Changed,
     /// One row, plan or error is over the cap on a message.
     #[error("the database sent a message that is too large")]
     TooLarge,
@@ -155,6 +173,7 @@ impl From<Fault> for Rejection {
                 Code::TooLarge,
                 "A row, constant or error of this query is too large to handle. Select fewer or shorter values.",
             ),
+            Fault::Changed => (Code::Unavailable, "The database's schema has just changed. Retry in a few seconds."),
             Fault::Closed => (Code::Unavailable, "The server is shutting down. Retry in a few seconds."),
             Fault::Lost(error) | Fault::Unreachable(error) => {
                 tracing::warn!(error = explain(&error), "a call could not reach its database");

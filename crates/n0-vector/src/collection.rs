@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use n0_core::gateway::Progress;
 use n0_core::{Code, ConfigError, Error, Limits, Principal, Rejection};
-use n0_pool::postgres::Failure;
+use n0_pool::postgres::tokio_postgres::error::SqlState;
+use n0_pool::postgres::{Failure, tokio_postgres};
 use n0_pool::{Database, Postgres};
 use pgvector::Vector;
 use tokio::sync::OnceCell;
@@ -66,25 +68,42 @@ impl Collection {
         &self.0.tuning
     }
 
+    /// A table that a migration has changed is searched again, under the policy as it applies to the new catalog.
     pub(crate) async fn run(&self, who: &Principal, search: &Search, progress: &Progress) -> Result<Hits, Rejection> {
+        let is_stale = AtomicBool::new(false);
+        match (self.attempt(who, search, progress, &is_stale).await, &self.0.origin) {
+            (Err(_), Origin::Table(database, _)) if is_stale.load(Ordering::Relaxed) && database.catch_up().await => {
+                self.attempt(who, search, progress, &is_stale).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn attempt(
+        &self,
+        who: &Principal,
+        search: &Search,
+        progress: &Progress,
+        is_stale: &AtomicBool,
+    ) -> Result<Hits, Rejection> {
         let Shared { postgres, embedder, tuning, limits, .. } = &*self.0;
         let k = search.check(tuning.max_k, embedder.dimensions())?;
         let source = self.source().await?;
-        let (tenant, chunks, settings) = match source {
+        let (tenant, chunks, settings, check) = match source {
             Source::Store(layout) => {
                 let tenant = layout.settings.shared_tenant.as_deref().unwrap_or(who.tenant());
                 check_tenant(tenant)?;
                 progress.note_tables(&[layout.name()]);
-                (tenant, layout.visible_chunks(), Vec::new())
+                (tenant, layout.visible_chunks(), Vec::new(), None)
             }
             Source::Table(table) if search.filter.is_some() && !table.has_metadata => {
                 return Err(bad_request("This collection has no metadata. Leave `filter` out."));
             }
             Source::Table(table) => {
-                let validator = table.database.validator().await?;
+                let (validator, check) = table.database.validator_for(&table.name).await?;
                 let chunks = table.visible_chunks(&validator.relation(who, &table.name)?);
                 progress.note_tables(std::slice::from_ref(&table.name));
-                ("", chunks, validator.settings(who)?)
+                ("", chunks, validator.settings(who)?, check)
             }
         };
         let (space, analyzer) = source.parts();
@@ -100,6 +119,11 @@ impl Collection {
                 progress.note_running();
                 let (chunks, question, vector) = (&chunks, &question, vector.as_ref());
                 async move {
+                    if let Some(check) = check {
+                        sql.execute(&check, &[])
+                            .await
+                            .inspect_err(|error| is_stale.store(is_change(error), Ordering::Relaxed))?;
+                    }
                     let reader = Reader { sql: &sql, chunks, space, tuning, tenant, filter: search.filter.as_ref() };
                     source.find(&reader, (search.mode != Mode::Semantic).then_some(question), vector, n).await
                 }
@@ -198,6 +222,11 @@ impl CollectionBuilder {
         }
         Ok(collection)
     }
+}
+
+/// Whether the check of a table failed because the table has changed or gone.
+fn is_change(error: &tokio_postgres::Error) -> bool {
+    matches!(error.code(), Some(&SqlState::INVALID_TEXT_REPRESENTATION | &SqlState::UNDEFINED_TABLE))
 }
 
 impl fmt::Debug for Collection {

@@ -5,6 +5,7 @@
 mod answers;
 mod examples;
 mod operations;
+mod policies;
 mod refunds;
 mod scaling;
 mod search;

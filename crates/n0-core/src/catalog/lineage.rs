@@ -14,7 +14,7 @@ const LOOKUPS: [&str; 4] = ["dictGet", "dictHas", "dictIsIn", "joinGet"];
 
 /// The text that says where a relation's rows come from.
 #[derive(Debug)]
-pub enum Definition {
+pub enum Origin {
     /// A view's query. It is empty if the account may not see it.
     Query(String),
     /// The `CREATE` statement of a materialized view, which may store its rows in another table.
@@ -31,17 +31,17 @@ pub fn generated(table: &Name, columns: &[&str], name: &str, expression: &str) -
 }
 
 /// Fills in what each defined relation of the catalog reads.
-pub fn trace(catalog: &mut Catalog, definitions: impl IntoIterator<Item = (Name, Definition)>) {
+pub fn trace(catalog: &mut Catalog, definitions: impl IntoIterator<Item = (Name, Origin)>) {
     let positions: HashMap<_, _> = catalog.tables.iter().map(|table| table.name.clone()).zip(0_usize..).collect();
     for (name, definition) in definitions {
         let Some(&at) = positions.get(&name) else { continue };
-        let (Definition::Query(sql) | Definition::Materialized(sql) | Definition::Engine(sql)) = &definition;
+        let (Origin::Query(sql) | Origin::Materialized(sql) | Origin::Engine(sql)) = &definition;
         let tokens = tokenize(sql);
         let reader = Reader { catalog, positions: &positions, relation: &catalog.tables[at] };
         match definition {
-            Definition::Query(_) => reader.query(&tokens).add_to(&mut catalog.tables[at]),
-            Definition::Engine(_) => reader.engine(&tokens).add_to(&mut catalog.tables[at]),
-            Definition::Materialized(_) => {
+            Origin::Query(_) => reader.query(&tokens).add_to(&mut catalog.tables[at]),
+            Origin::Engine(_) => reader.engine(&tokens).add_to(&mut catalog.tables[at]),
+            Origin::Materialized(_) => {
                 let start = tokens.iter().position(|token| token.is_word(&["select", "with"])).unwrap_or(tokens.len());
                 let target = tokens[..start].windows(2).find(|pair| pair[0].is_word(&["to"]));
                 let target = target.and_then(|pair| reader.find(pair[1].parts())).map(|table| positions[&table.name]);

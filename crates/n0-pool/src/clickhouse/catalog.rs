@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{PoisonError, RwLock};
 
-use n0_core::catalog::lineage::{self, Definition};
+use async_trait::async_trait;
+use n0_core::catalog::lineage::{self, Origin};
 use n0_core::catalog::{Column, Derivation, Function, Index, Table, TableKind};
-use n0_core::{Catalog, Name};
+use n0_core::{Catalog, Dialect, Limits, Name};
 
 use super::session::Session;
-use crate::engine::Fault;
+use crate::database::Definition;
+use crate::engine::{Confirm, Fault};
 
 const OWN: &str = "database NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA', '')";
 
@@ -20,8 +22,10 @@ const PROXIES: [&str; 3] = ["Alias", "Buffer", "Distributed"];
 /// Engines that may show the rows of any table.
 const UNTRACEABLE: [&str; 2] = ["Merge", "Proxy"];
 
-/// A table's id, which is empty in a database engine that has none, and its revision.
-const VERSION: &str = "if(empty(uuid), '', toString(uuid)), sipHash64(create_table_query)";
+/// A table's id, which is empty in a database engine that has none, and its revision: a digest of its columns and query,
+/// then `@` and the host. The replicas behind one address agree on the digest, but may each have their own id.
+const VERSION: &str = "if(empty(uuid), '', toString(uuid)), \
+    concat(toString(sipHash64(splitByString(' ENGINE = ', create_table_query)[1], as_select)), '@', hostName())";
 
 /// The row counts of the latest catalog, by `database.table`, as a plan names them.
 #[derive(Default)]
@@ -68,10 +72,10 @@ pub(super) async fn read(session: &mut Session) -> Result<Catalog, Fault> {
         let derivations = own.derivations(&name);
         let mut columns = own.readable;
         definitions.extend(match &*engine {
-            "View" => Some((name.clone(), Definition::Query(definition))),
-            "MaterializedView" => Some((name.clone(), Definition::Materialized(definition))),
+            "View" => Some((name.clone(), Origin::Query(definition))),
+            "MaterializedView" => Some((name.clone(), Origin::Materialized(definition))),
             _ if engine == "Dictionary" || PROXIES.contains(&&*engine) => {
-                Some((name.clone(), Definition::Engine(definition)))
+                Some((name.clone(), Origin::Engine(definition)))
             }
             _ => None,
         });
@@ -111,6 +115,38 @@ pub(super) async fn read(session: &mut Session) -> Result<Catalog, Fault> {
     }
     lineage::trace(&mut catalog, definitions);
     Ok(catalog)
+}
+
+#[async_trait]
+impl Confirm for Session {
+    async fn confirm(&mut self, expected: &[&Definition], limits: &Limits) -> Result<(), Fault> {
+        let list = |part: fn(&Name) -> &str| {
+            let mut list = String::new();
+            for table in expected {
+                list.push_str(if list.is_empty() { "" } else { ", " });
+                Dialect::ClickHouse.push_string(&mut list, part(&table.name));
+            }
+            list
+        };
+        let (databases, names) = (list(|table| &table.schema), list(|table| &table.name));
+        let sql = format!(
+            "SELECT database, name, {VERSION} FROM system.tables WHERE database IN ({databases}) AND name IN ({names})"
+        );
+        self.begin(limits.statement_timeout_ms);
+        let found = self.table::<4>(&sql).await;
+        self.deadline = None;
+        let found = found?;
+        let is_same = |table: &Definition, [database, name, id, revision]: &[String; 4]| {
+            let before = table.revision.as_ref().and_then(|revision| revision.split_once('@'));
+            let is_same_version = |((digest, host), (old_digest, old_host))| {
+                digest == old_digest && (host != old_host || id == table.id.as_deref().unwrap_or_default())
+            };
+            (database, name) == (&table.name.schema, &table.name.name)
+                && revision.split_once('@').zip(before).is_some_and(is_same_version)
+        };
+        let are_unchanged = expected.iter().all(|table| found.iter().any(|row| is_same(table, row)));
+        if are_unchanged { Ok(()) } else { Err(Fault::Changed) }
+    }
 }
 
 /// One table's columns.

@@ -3,6 +3,7 @@
 mod bounded;
 mod builder;
 mod cache;
+mod definitions;
 mod snapshot;
 mod verdict;
 
@@ -19,6 +20,7 @@ use tokio::time::{Instant, timeout};
 
 pub use builder::DatabaseBuilder;
 use cache::Verdict;
+pub(crate) use definitions::{Definition, Expected};
 use snapshot::{Snapshot, Snapshots};
 #[cfg(all(test, any(feature = "mysql", feature = "clickhouse")))]
 pub(crate) use verdict::with_judge;
@@ -30,6 +32,9 @@ use crate::engine::{Estimate, Fault, Run};
 
 /// A connection that is lost this soon had died while it was idle.
 const DEAD_ON_ARRIVAL: Duration = Duration::from_millis(250);
+
+/// How many times one call may wait for a newer catalog. A migration often changes a table in several steps.
+const CATCH_UPS: usize = 2;
 
 /// A database as a policy lets agents see it. Clones share its connections and its catalog.
 #[derive(Clone)]
@@ -46,7 +51,7 @@ enum Miss {
     Final(Rejection),
     /// The catalog lacks a name. It may be new.
     UnknownName(Rejection),
-    /// The database lacks a name that the catalog has.
+    /// The database is no longer as the catalog has it.
     Stale(Rejection),
     DeadConnection(Fault),
 }
@@ -104,11 +109,11 @@ impl Database {
         self.0.backend.close().await;
     }
 
-    /// The whole life of a query: check, permit, estimate, verdict, fetch.
+    /// The whole life of a query: check, permit, estimate, verdict, fetch, confirm.
     async fn attempt(&self, principal: &Principal, query: &Query, progress: &Progress) -> Result<Answer, Miss> {
         let Shared { backend, limits, snapshots } = &*self.0;
         let snapshot = snapshots.current().await.map_err(Miss::Final)?;
-        let Snapshot { validator, cache } = &*snapshot;
+        let Snapshot { validator, definitions, cache } = &*snapshot;
 
         let entry = cache.check(validator, principal, query).map_err(Miss::from)?;
         let checked = &entry.checked;
@@ -123,8 +128,11 @@ impl Database {
         let is_shared = recent.as_ref().is_some_and(|recent| recent.is_shared);
         let keyed = checked.costing().keyed.as_ref().filter(|_| is_shared);
         let (repeat, timeout_ms) = (recent.as_ref().map(|recent| recent.number), limits.statement_timeout_ms);
-        let mut run = Run { checked, limits, judge, timeout_ms, repeat, keyed, vacuous: false.into() };
+        let expected = &definitions.of(checked.tables());
+        let mut run = Run { checked, limits, judge, expected, timeout_ms, repeat, keyed, vacuous: false.into() };
         let outcome = self.cost_and_fetch(&mut lease, &mut run, recent.as_ref(), query, progress).await;
+        let was_idle = lease.reused;
+        let outcome = self.confirm(lease, &run, principal, outcome).await;
 
         match (&outcome, &recent) {
             (Ok((estimate, _)), None) => cache.record(&entry, estimate, leaves_room(&run, estimate.cost)),
@@ -132,8 +140,9 @@ impl Database {
             _ => {}
         }
         outcome.map(|(_, answer)| answer).map_err(|fault| match fault {
-            Fault::Lost(_) if lease.reused && start.elapsed() < DEAD_ON_ARRIVAL => Miss::DeadConnection(fault),
+            Fault::Lost(_) if was_idle && start.elapsed() < DEAD_ON_ARRIVAL => Miss::DeadConnection(fault),
             Fault::Query(ref error) if error.stale => Miss::Stale(judge.to_rejection(fault)),
+            Fault::Changed => Miss::Stale(fault.into()),
             _ => Miss::Final(judge.to_rejection(fault)),
         })
     }
@@ -189,6 +198,47 @@ impl Database {
             outcome => outcome.map(|answer| (estimate, answer)),
         }
     }
+
+    /// Passes an outcome on, unless it may tell of data that a migration has put under the names that the query used.
+    async fn confirm<T>(
+        &self,
+        mut lease: Lease,
+        run: &Run<'_>,
+        principal: &Principal,
+        outcome: Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let may_tell = matches!(outcome, Ok(_) | Err(Fault::Query(_) | Fault::Rejected(_) | Fault::TooLarge));
+        if !may_tell || run.expected.is_empty() || lease.connection()?.confirms_in_query() {
+            return outcome;
+        }
+        let (backend, expected) = (&self.0.backend, Vec::from_iter(run.expected.iter().flat_map(Expected::relations)));
+        // A connection is given up if rows were still coming when the answer was full.
+        if !lease.connection()?.is_reusable() {
+            drop(lease);
+            lease = backend.lease(principal.tenant()).await?;
+        }
+        let deadline = Duration::from_millis(run.limits.statement_timeout_ms) + GRACE;
+        backend.within(deadline, lease.connection()?.confirm(&expected, run.limits)).await.and(outcome)
+    }
+}
+
+/// For `n0-vector`, which reads a table under the policy with SQL of its own.
+#[cfg(feature = "postgres")]
+#[doc(hidden)]
+impl Database {
+    /// The validator, and a statement that must come first in the transaction that reads the table. It fails if the
+    /// table is no longer as that validator assumes.
+    pub async fn validator_for(&self, table: &n0_core::Name) -> Result<(Arc<Validator>, Option<String>), Rejection> {
+        let snapshot = self.0.snapshots.current().await?;
+        let expected = snapshot.definitions.of(std::slice::from_ref(table));
+        let check = expected.first().and_then(|expected| expected.postgres_check(|_| true));
+        Ok((Arc::clone(&snapshot.validator), check))
+    }
+
+    /// For when that statement has failed. Returns whether there is a newer catalog.
+    pub async fn catch_up(&self) -> bool {
+        self.0.snapshots.catch_up().await
+    }
 }
 
 #[async_trait]
@@ -199,13 +249,13 @@ impl Source for Database {
 
     async fn query(&self, principal: &Principal, query: &Query, progress: &Progress) -> Result<Answer, Rejection> {
         let snapshots = &self.0.snapshots;
-        let mut last = false;
+        let (mut last, mut readings) = (false, 0);
         loop {
             match self.attempt(principal, query, progress).await {
                 Ok(answer) => return Ok(answer),
                 Err(Miss::DeadConnection(_)) if !last => {}
                 Err(Miss::UnknownName(_)) if !last && snapshots.look_again().await => {}
-                Err(Miss::Stale(_)) if !last && snapshots.catch_up().await => {}
+                Err(Miss::Stale(_)) if readings < CATCH_UPS && snapshots.catch_up().await => readings += 1,
                 Err(Miss::DeadConnection(fault)) => return Err(fault.into()),
                 Err(Miss::Final(rejection) | Miss::UnknownName(rejection) | Miss::Stale(rejection)) => {
                     return Err(rejection);

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::cache::Cache;
+use super::definitions::Definitions;
 use crate::Backend;
 use crate::backend::{GRACE, UPKEEP};
 use crate::engine::{Fault, explain};
@@ -22,6 +23,7 @@ const RETRY: Duration = Duration::from_secs(2);
 /// The policy, compiled against one reading of the catalog, and all that was concluded from it.
 pub(super) struct Snapshot {
     pub(super) validator: Arc<Validator>,
+    pub(super) definitions: Definitions,
     pub(super) cache: Cache,
 }
 
@@ -149,11 +151,11 @@ impl Loader {
         let started = Instant::now();
         let earlier = previous.as_ref().map(|snapshot| Arc::clone(&snapshot.validator));
         let (snapshot, error, problems) = match self.compile(earlier).await {
-            Ok((validator, closed)) => {
+            Ok((snapshot, closed)) => {
                 let closed = closed.iter().map(|problem| format!("closed to agents until this is fixed: {problem}"));
-                let problems = closed.chain(validator.withheld().iter().cloned()).collect();
+                let problems = closed.chain(snapshot.validator.withheld().iter().cloned()).collect();
                 compiled = Instant::now();
-                (Some(Arc::new(Snapshot { validator: Arc::new(validator), cache: Cache::default() })), None, problems)
+                (Some(Arc::new(snapshot)), None, problems)
             }
             Err(error) => {
                 let problem = explain(&error);
@@ -168,7 +170,7 @@ impl Loader {
     }
 
     /// The first time, any problem is an error. After that, it closes the table that has it.
-    async fn compile(&self, earlier: Option<Arc<Validator>>) -> Result<(Validator, Vec<ConfigError>), Error> {
+    async fn compile(&self, earlier: Option<Arc<Validator>>) -> Result<(Snapshot, Vec<ConfigError>), Error> {
         let (backend, policy, strict) = (&self.backend, Arc::clone(&self.policy), earlier.is_none());
         let catalog = async {
             let mut lease = backend.lease(UPKEEP).await?;
@@ -180,11 +182,15 @@ impl Loader {
             Ok((catalog, exemption))
         };
         let ((catalog, exemption), dialect) = (backend.within(READ_DEADLINE, catalog).await?, backend.dialect());
-        let compiled = tokio::task::spawn_blocking(move || match earlier {
-            Some(earlier) => earlier.recompile(&catalog),
-            None => Validator::lenient(dialect, &catalog, &policy),
+        let compiled = tokio::task::spawn_blocking(move || {
+            let (validator, problems) = match earlier {
+                Some(earlier) => earlier.recompile(&catalog),
+                None => Validator::lenient(dialect, &catalog, &policy),
+            };
+            (Definitions::new(dialect, catalog, &policy, &validator), validator, problems)
         });
-        let (validator, problems) = compiled.await.map_err(|cause| Error::new("cannot compile a policy", cause))?;
+        let (definitions, validator, problems) =
+            compiled.await.map_err(|cause| Error::new("cannot compile a policy", cause))?;
         let mut problems: Vec<_> = exemption.into_iter().chain(problems).collect();
         if strict && !problems.is_empty() {
             return Err(problems.swap_remove(0).into());
@@ -204,6 +210,7 @@ impl Loader {
             }
         }
         let validator = if refused.is_empty() { validator } else { validator.without(&refused) };
-        Ok((validator.limits(self.limits.clone()), problems))
+        let validator = Arc::new(validator.limits(self.limits.clone()));
+        Ok((Snapshot { validator, definitions, cache: Cache::default() }, problems))
     }
 }

@@ -7,6 +7,8 @@
 //! | new, of many pages | `BEGIN`, `EXPLAIN` | the query, `ROLLBACK` |
 //! | with parameters | `BEGIN`, and `EXPLAIN` if it is new | the query, `ROLLBACK` |
 //!
+//! Under a policy with rules, `BEGIN` is followed by a check that the query's tables have not changed.
+//!
 //! A query with an opaque form has that explained in its place, and is itself first planned when it runs.
 //!
 //! Only the simple protocol returns values as psql prints them, and only the extended one binds parameters.
@@ -24,6 +26,7 @@ use n0_validate::CheckedQuery;
 use tokio::time::timeout;
 use tokio_postgres::{Error, SimpleQueryMessage, SimpleQueryRow};
 
+use super::catalog::check::{Checks, setup_fault};
 use super::error::query_fault;
 use super::explain::{self, EXPLAIN};
 use super::kept::Kept;
@@ -43,6 +46,7 @@ pub(super) struct Plans {
     /// The name of the one that was just costed. It would outlive a rollback.
     costed: Option<String>,
     kept: Kept,
+    checks: Checks,
     /// The running query's parameters, if the server had to be asked for their types.
     values: Option<Arc<Values>>,
     /// Whether the session must be replaced: rows are still coming, or it is not known what is prepared.
@@ -118,7 +122,7 @@ async fn plan_bound(session: &mut Session, run: &Run<'_>) -> Result<String, Faul
     };
     // If the `BEGIN` fails, what is behind it still runs nothing.
     let (begun, plan) = session.link.drive(join(client.batch_execute(script.sql()), planning)).await;
-    begun?;
+    begun.map_err(setup_fault)?;
     plan
 }
 
@@ -189,6 +193,7 @@ pub(super) async fn fetch(session: &mut Session, run: &Run<'_>, pager: &mut Page
 
 pub(super) async fn finish(session: &mut Session) {
     session.plans.values = None;
+    session.plans.checks.finish();
     if session.in_flight && !session.plans.spoilt {
         // In one message, so that a pooler sends both to the same backend.
         let sql = session.plans.costed.take().map_or("ROLLBACK".into(), |name| format!("ROLLBACK;DEALLOCATE {name}"));
@@ -245,6 +250,7 @@ fn begin(session: &mut Session, run: &Run<'_>) -> Script {
     }
     let mut script = session.begin("READ ONLY", run.timeout_ms, run.limits.idle_in_transaction_ms);
     script.set(run.checked.settings(), Scope::Transaction);
+    session.plans.checks.add(&mut script, run, !session.pooled);
     script
 }
 
@@ -252,7 +258,8 @@ fn begin(session: &mut Session, run: &Run<'_>) -> Script {
 async fn open(session: &mut Session, run: &Run<'_>) -> Result<(), Fault> {
     let script = begin(session, run);
     if script.statements() > 0 {
-        session.link.drive(session.client.batch_execute(script.sql())).await?;
+        session.link.drive(session.client.batch_execute(script.sql())).await.map_err(setup_fault)?;
+        session.plans.checks.passed();
     }
     Ok(())
 }
@@ -281,8 +288,11 @@ async fn send(
     };
     let outcome = session.link.drive(work).await;
     session.plans.spoilt |= matches!(outcome, Ok(false));
+    if *done >= setup {
+        session.plans.checks.passed();
+    }
     // The whole script is parsed first, so an error before any statement is the query's too.
-    outcome.map(drop).map_err(|error| if (1..setup).contains(done) { error.into() } else { query_fault(error) })
+    outcome.map(drop).map_err(|error| if (1..setup).contains(done) { setup_fault(error) } else { query_fault(error) })
 }
 
 /// Offers rows until `take` wants no more. Returns whether the server has finished sending.

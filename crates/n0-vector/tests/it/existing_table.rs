@@ -211,3 +211,20 @@ async fn a_table_that_the_policy_has_closed_since_is_not_searched() {
         assert!(!rejection.message().contains("tenant"), "{rejection}");
     }
 }
+
+#[tokio::test]
+async fn a_migration_never_puts_a_hidden_column_into_a_search() {
+    let url = postgres().database(
+        "create extension vector;
+         create table notes as select 1 id, 'plain words' as content, 'CANARY words' secret, '[1, 1]'::vector(2) embedding",
+    );
+    let database = database(&url, Policy::new().table("notes", Rule::new().hide(["secret"]))).await;
+    let notes = open(&database, TableSettings::new("notes"), 2).await.unwrap();
+    postgres().psql(&url, "create table rebuilt as table notes; drop table notes; alter table rebuilt rename to notes");
+    assert_eq!(notes.search(&acme(), &keyword("words")).await.unwrap().hits[0].text, "plain words");
+
+    let swap = "# content to spare; # secret to content; # spare to secret";
+    postgres().psql(&url, &swap.replace('#', "alter table notes rename"));
+    let rejection = notes.search(&acme(), &keyword("words")).await.unwrap_err();
+    assert!(!rejection.message().contains("CANARY"), "{rejection}");
+}

@@ -22,8 +22,9 @@ pub(super) const REVISION: &str = "
         WHERE d.adrelid = c.oid AND a.attgenerated <> '') END";
 
 const WITH_REVISIONS: &str = "
-    FROM pg_catalog.pg_class c WHERE c.oid >= 16384::oid
-      AND (c.relkind = 'v' OR c.oid IN (SELECT attrelid FROM pg_catalog.pg_attribute WHERE attgenerated <> ''))";
+    FROM pg_catalog.pg_class c WHERE c.oid >= 16384::oid AND c.oid IN (
+        SELECT ev_class FROM pg_catalog.pg_rewrite
+        UNION SELECT attrelid FROM pg_catalog.pg_attribute WHERE attgenerated <> '')";
 
 const PARENTS: &str = "SELECT inhrelid, inhparent FROM pg_catalog.pg_inherits ORDER BY inhrelid, inhseqno";
 

@@ -1,5 +1,6 @@
 //! Reads a [`Catalog`] from `pg_catalog`: one scan of each system table, joined by OID here.
 
+pub(super) mod check;
 mod lineage;
 mod relations;
 mod routines;

@@ -23,4 +23,6 @@ mod claims;
 mod derived_values;
 mod filters;
 mod migrations;
+mod random_migrations;
 mod site;
+mod stale_catalog;

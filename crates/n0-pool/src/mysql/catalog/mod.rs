@@ -1,11 +1,13 @@
 //! Reads `information_schema`, which shows an account only what it has some right to.
 
+mod check;
+
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Error, FromRowError, Result};
-use n0_core::catalog::lineage::{self, Definition};
+use n0_core::catalog::lineage::{self, Origin};
 use n0_core::catalog::{Column, ForeignKey, Function, Index, Table, TableKind};
 use n0_core::{Catalog, Name};
 
@@ -29,7 +31,7 @@ pub(super) async fn read(conn: &mut Conn, database: Option<String>) -> Result<Ca
         functions: functions(conn).await?,
         ..Catalog::default()
     };
-    lineage::trace(&mut catalog, views.into_iter().map(|(name, query)| (name, Definition::Query(query))));
+    lineage::trace(&mut catalog, views.into_iter().map(|(name, query)| (name, Origin::Query(query))));
     Ok(catalog)
 }
 
