@@ -186,7 +186,10 @@ impl<'a> Block<'a> {
     /// MariaDB describes a join buffer in the table's `parent`.
     fn table(&mut self, table: &'a Value, parent: &Value) {
         let number = |value: &Value| value.as_str()?.parse::<f64>().ok();
-        let rows = match number(&table["rows_examined_per_scan"]).or(number(&table["rows"])) {
+        let rows = match number(&table["rows_examined_per_scan"])
+            .or(number(&table["rows"]))
+            .or(number(materialized_rows(table)))
+        {
             Some(rows) => rows,
             None if has_at_most_one_row(table) => 1.0,
             None => self.unknown_rows(),
@@ -236,6 +239,13 @@ impl<'a> Block<'a> {
     }
 }
 
+/// The plan counts no rows for a scan of the table that holds an `IN` subquery's results. They are those of its last join.
+fn materialized_rows(table: &Value) -> &Value {
+    let block = &table["materialized_from_subquery"]["query_block"];
+    let last_join = block["nested_loop"].as_array().and_then(|joins| joins.last()).unwrap_or(block);
+    if table["access_type"] == "ALL" { &last_join["table"]["rows_produced_per_join"] } else { &Value::Null }
+}
+
 /// For a table whose rows the plan does not count. A select that reads nothing still lists its subqueries as tables.
 fn has_at_most_one_row(table: &Value) -> bool {
     match table["access_type"].as_str() {
@@ -263,12 +273,16 @@ mod tests {
     fn a_step_of_an_unknown_kind_gets_no_more_than_a_trial() {
         let known = json!({"table": {"table_name": "t", "access_type": "ALL", "rows": 5_000}});
         let unknown = json!({"table": {"table_name": "t", "access_type": "new"}});
+        let subquery =
+            json!({"query_block": {"table": {"access_type": "ALL", "rows": 9, "rows_produced_per_join": 9}}});
+        let materialized = json!({"table": {"access_type": "ALL", "materialized_from_subquery": subquery}});
         for (block, admission) in [
             (known.clone(), Admission::Full),
             (json!({"message": "No tables used"}), Admission::Full),
             (json!({"message": "Pushed select"}), Admission::Trial),
             (json!({"new_operation": {"input": "t"}}), Admission::Trial),
             (unknown.clone(), Admission::Trial),
+            (json!({"nested_loop": [known, materialized]}), Admission::Full),
             (json!({"nested_loop": [known, unknown]}), Admission::Refused),
         ] {
             let plan = format!("{:#}", json!({"query_block": block}));

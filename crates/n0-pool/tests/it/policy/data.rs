@@ -54,7 +54,9 @@ fn common_row(table: &str, id: usize, hidden: Hidden) -> Option<String> {
         _ => return None,
     };
     let more = if table == "people" { ", 'x@0.io', '1'" } else { "" };
-    Some(format!("({id}, {id}, {value}, {value}.50, '{value}', '{label}', 'globex'{more})"))
+    // Each twin has both codes, and so as many distinct ones as the other.
+    let code = if id == 101 { 16 - value } else { value };
+    Some(format!("({id}, {id}, {value}, {value}.50, '{code}', '{label}', 'globex'{more})"))
 }
 
 fn row(table: &str, id: usize, offset: usize, hidden: Hidden, huge: &str) -> Option<String> {
