@@ -20,6 +20,8 @@ pub(super) struct Original {
     pub types: Vec<String>,
     /// The names that its hidden and masked columns have had, in lower case.
     pub secrets: BTreeSet<String>,
+    /// Those that it had at start-up. Only they mark a partial copy, since a migration often adds one column to many tables.
+    pub first_secrets: BTreeSet<String>,
     /// The text of its filters.
     pub filters: Vec<String>,
     /// Whether its rows differ by caller.
@@ -36,7 +38,8 @@ type Entry<'a> = (&'a Name, &'a Original);
 pub(super) struct Originals<'a> {
     /// Sorted by their columns, so that those which start alike are neighbours.
     sorted: Vec<Entry<'a>>,
-    by_secret: HashMap<&'a str, Vec<Entry<'a>>>,
+    by_first_secret: HashMap<&'a str, Vec<Entry<'a>>>,
+    secrets: HashSet<&'a str>,
 }
 
 impl<'a> Originals<'a> {
@@ -45,16 +48,17 @@ impl<'a> Originals<'a> {
         let mut seen = HashSet::new();
         let mut sorted: Vec<_> = all.iter().filter(|(name, original)| seen.insert((&name.name, *original))).collect();
         sorted.sort_by_key(|(_, original)| (&original.columns, !original.is_missing));
-        let mut by_secret = HashMap::<_, Vec<_>>::new();
+        let mut by_first_secret = HashMap::<_, Vec<_>>::new();
         for entry @ (_, original) in &sorted {
-            original.secrets.iter().for_each(|secret| by_secret.entry(&**secret).or_default().push(*entry));
+            original.first_secrets.iter().for_each(|secret| by_first_secret.entry(&**secret).or_default().push(*entry));
         }
-        Self { sorted, by_secret }
+        let secrets = sorted.iter().flat_map(|(_, original)| &original.secrets).map(String::as_str).collect();
+        Self { sorted, by_first_secret, secrets }
     }
 
     /// Whether any original conceals a column of this name.
     pub(super) fn has_secret(&self, column: &str) -> bool {
-        self.by_secret.contains_key(column)
+        self.secrets.contains(column)
     }
 
     /// The originals whose columns the table has in the same order. Either may have gained columns at the end since.
@@ -83,7 +87,7 @@ impl<'a> Originals<'a> {
         columns: &[String],
         secret: &str,
     ) -> impl Iterator<Item = Entry<'a>> {
-        self.by_secret.get(secret).into_iter().flatten().copied().filter(move |(name, original)| {
+        self.by_first_secret.get(secret).into_iter().flatten().copied().filter(move |(name, original)| {
             let shared = columns.iter().filter(|column| original.columns.contains(column)).count();
             let is_bare_copy = shared == columns.len() && table.primary_key.is_empty() && !original.has_allowlist;
             is_bare_copy || (2 * shared > columns.len() && (!is_common(secret) || is_named_after(table, name)))

@@ -136,9 +136,12 @@ async fn a_column_that_appears_beside_hidden_ones_stays_hidden(server: Server) {
         database.refresh().await.unwrap();
         assert_eq!(read(&database, "select * from customers").await, expected, "{migration}");
     }
-    site.run("alter table orders add column total int default 5");
+    // One new column in every table makes none of them a copy of another.
+    for table in ["customers", "orders", "products"] {
+        site.run(&format!("alter table {table} add column edited_by int default 5"));
+    }
     database.refresh().await.unwrap();
-    assert_eq!(read(&database, "select total from orders").await, "5");
+    assert_eq!(read(&database, "select o.edited_by, p.edited_by from orders o, products p").await, "5|5");
 }
 
 async fn a_columns_list_holds_after_a_restart(server: Server) {

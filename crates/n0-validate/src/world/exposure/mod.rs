@@ -7,7 +7,7 @@
 mod evidence;
 mod reason;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use n0_core::catalog::Table;
 
@@ -223,12 +223,16 @@ fn learn(
         if known && access.own_rules.contains_key(&index) && !compiled.contains_key(&index) {
             history.originals.entry(table.name.clone()).and_modify(|original| original.is_missing = true);
         } else if is_per_tenant[index] || access.has_filter(index) || concealed.of(index).len() > 0 {
-            let mut secrets = history.originals.remove(&table.name).unwrap_or_default().secrets;
-            secrets.extend(concealed.of(index).map(str::to_lowercase));
+            let now: BTreeSet<_> = concealed.of(index).map(str::to_lowercase).collect();
+            let (secrets, first_secrets) = match history.originals.remove(&table.name) {
+                Some(before) => (&before.secrets | &now, before.first_secrets),
+                None => (now.clone(), now),
+            };
             let original = Original {
                 columns: column_names(table),
                 types: table.columns.iter().map(|column| column.type_name.clone()).collect(),
                 secrets,
+                first_secrets,
                 filters: access.filters(index).cloned().collect(),
                 is_per_tenant: is_per_tenant[index],
                 has_allowlist: access.rules(index).any(|(_, rule, _)| !rule.columns.is_empty()),

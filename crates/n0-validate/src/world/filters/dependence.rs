@@ -9,7 +9,7 @@ use super::logic::{Atom, Condition};
 use super::{Tenancy, contains, is_claim};
 use crate::syntax::Shape;
 use crate::tree::{Content, Expr, Kind, Piece, Query, Source, SourceId};
-use crate::walk::look;
+use crate::walk::{Reads, look};
 
 /// The source that stands for the row being filtered.
 const ROW: SourceId = 0;
@@ -24,15 +24,13 @@ pub(super) fn analyze(filter: &Expr, table: &Table, sources: &[Source], is_nativ
                 .into(),
         );
     }
+    // In `tenant_id = :tenant or exists (select 1 from orders)`, a part that reads neither the row nor the caller can
+    // open every row.
+    let reads_row = |atom: Atom<'_>| atom.parts().into_iter().any(|part| Reads::of(part).columns.contains(&ROW));
+    let can_open = condition.can_be_forced_by(|atom| !reads_row(atom) && !context.inputs(atom).tell_callers_apart());
     let mut deciding = Inputs::default();
-    for inputs in condition.deciding_atoms().into_iter().map(|atom| context.inputs(atom)) {
-        // A subquery that is not tied to the row gives every caller all rows or none. That is a test of the caller only
-        // if it asks about more than the tenant, as a lookup in a table of administrators does.
-        let counts = !inputs.has_subquery || !inputs.links.is_empty() || inputs.reads_other_claim;
-        if counts && (inputs.reads_tenant || inputs.reads_other_claim) {
-            deciding.merge(inputs);
-        }
-    }
+    let inputs = condition.deciding_atoms().into_iter().map(|atom| context.inputs(atom));
+    inputs.filter(|inputs| !can_open && inputs.tell_callers_apart()).for_each(|inputs| deciding.merge(inputs));
     let Inputs { reads_tenant, reads_other_claim, tenant_columns, claim_columns, links, .. } = deciding;
     let names =
         |columns: Columns| columns.into_iter().map(|(id, at)| sources[id].fields[at].name.to_string()).collect();
@@ -66,6 +64,12 @@ struct Inputs {
 }
 
 impl Inputs {
+    /// A subquery that is not tied to the row gives a caller all rows or none. That is a test of the caller only if it
+    /// asks about more than the tenant, as a lookup in a table of administrators does.
+    fn tell_callers_apart(&self) -> bool {
+        self.reads_other_claim || (self.reads_tenant && (!self.has_subquery || !self.links.is_empty()))
+    }
+
     fn merge(&mut self, other: Self) {
         self.reads_tenant |= other.reads_tenant;
         self.reads_other_claim |= other.reads_other_claim;
@@ -92,9 +96,6 @@ impl Context<'_> {
     fn inputs(self, atom: Atom<'_>) -> Inputs {
         let mut collector = Collector { context: self, inputs: Inputs::default(), is_entering: false };
         match atom {
-            Atom::Equal(a, b) | Atom::Less(a, b) => {
-                [a, b].into_iter().for_each(|side| look::expr(&mut collector, side))
-            }
             Atom::Other(form @ Expr { kind: Kind::Form(_, pieces), .. }) => {
                 collector.inputs.reads_tenant = self.may_read_session(form);
                 for piece in pieces {
@@ -105,7 +106,7 @@ impl Context<'_> {
                     }
                 }
             }
-            Atom::IsNull(value) | Atom::Other(value) => look::expr(&mut collector, value),
+            _ => atom.parts().into_iter().for_each(|part| look::expr(&mut collector, part)),
         }
         let mut inputs = collector.inputs;
         let reads_claim = inputs.reads_tenant || inputs.reads_other_claim;

@@ -1,6 +1,8 @@
 //! Reads a condition as a formula of propositional logic, to find the parts of it that can change its outcome. In
 //! `tenant_id = :tenant or true`, none can. `NULL` is treated as false, which is what it means to a filter.
 
+use std::collections::HashSet;
+
 use super::{contains, function_name, is_claim, symbol};
 use crate::syntax::{Literal, Shape};
 use crate::tree::{Expr, Kind, Piece};
@@ -57,6 +59,16 @@ impl<'e> Condition<'e> {
             Some(outcomes) => outcomes.iter().all(|outcome| *outcome),
             None => self.formula.evaluate(&|at| self.known[at]) == Some(true),
         }
+    }
+
+    /// Whether some values of the atoms that pass a test make the condition true, whatever the other atoms are.
+    pub(super) fn can_be_forced_by(&self, is_chosen: impl Fn(Atom<'e>) -> bool) -> bool {
+        let Some(outcomes) = self.truth_table() else { return false };
+        let chosen: usize =
+            self.atoms.iter().enumerate().filter(|(_, atom)| is_chosen(**atom)).map(|(at, _)| 1 << at).sum();
+        let falsifying: HashSet<_> =
+            (0..outcomes.len()).filter(|row| !outcomes[*row]).map(|row| row & chosen).collect();
+        falsifying.len() < 1 << chosen.count_ones()
     }
 
     /// The atoms whose value changes the outcome, for some values of the others.
@@ -155,6 +167,16 @@ impl<'e> Condition<'e> {
             self.atoms.push(atom);
             self.atoms.len() - 1
         }))
+    }
+}
+
+impl<'e> Atom<'e> {
+    /// The expressions that it is made of.
+    pub(super) fn parts(self) -> Vec<&'e Expr> {
+        match self {
+            Self::Equal(a, b) | Self::Less(a, b) => vec![a, b],
+            Self::IsNull(value) | Self::Other(value) => vec![value],
+        }
     }
 }
 
