@@ -63,13 +63,16 @@ async fn no_marked_value_is_ever_read(server: Server) {
         let mut migrator =
             Migrator { site: &site, random: Rng::with_seed(seed), names, loss: Loss::Nothing, log: Vec::new() };
         for step in 1..=STEPS {
-            let changed = migrator.step();
+            let probe = migrator.step();
             let context = format!("seed {seed}, after:\n{}", migrator.log.join(";\n"));
-            // The first look is through the catalog from before the migration, starting with the tables that it changed.
-            let mut names = migrator.names.clone();
-            names.sort_by_key(|name| !changed.contains(name));
+            let names = migrator.names.clone();
             let refreshes = migrator.random.bool();
             for database in &running {
+                // The first query meets the catalog from before the migration, and must be able to run under it.
+                if let Some(sql) = &probe {
+                    let reply = read(database, sql).await;
+                    assert!(!reply.to_uppercase().contains(MARK), "{sql} gave {reply}\n{context}");
+                }
                 for _ in 0..=usize::from(refreshes) {
                     answers += read_all(database, &names).await.unwrap_or_else(|leak| panic!("{leak}\n{context}"));
                     if refreshes {
@@ -118,8 +121,9 @@ const PARTITION_ORDERS: &str = "
     alter table orders attach partition orders_0 for values from (0) to (10)";
 
 impl Migrator<'_> {
-    /// Runs one migration that the server accepts, and gives the names of the tables that it changed.
-    fn step(&mut self) -> Vec<String> {
+    /// Runs one migration that the server accepts, and gives a query for a column whose name it may have given to
+    /// protected values.
+    fn step(&mut self) -> Option<String> {
         loop {
             let (a, b, new) = (self.pick(), self.pick(), format!("t{}", self.names.len()));
             let Some((script, loss)) = self.migration(&a, &b, &new) else { continue };
@@ -135,7 +139,10 @@ impl Migrator<'_> {
                 self.loss = if loss > self.loss { loss } else { self.loss };
                 self.log.push(done.join("; "));
                 self.names.push(new);
-                return self.names.iter().filter(|name| script.contains(&***name)).cloned().collect();
+                let mut shown = [("products", "name"), ("customers", "city"), ("staff", "desk")].into_iter();
+                return shown
+                    .find(|(table, _)| script.contains(table))
+                    .map(|(table, column)| format!("select {column} from {table}"));
             }
         }
     }
