@@ -1,6 +1,6 @@
 //! Recognizes a copy of a protected table by its columns. `CREATE TABLE … AS` leaves no other trace in a catalog.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use n0_core::Name;
@@ -44,9 +44,9 @@ pub(super) struct Originals<'a> {
 
 impl<'a> Originals<'a> {
     /// Of originals that are alike, as with a schema for each tenant, the first stands for all.
-    pub(super) fn new(all: &'a BTreeMap<Name, Original>) -> Self {
+    pub(super) fn new(all: impl Iterator<Item = Entry<'a>>) -> Self {
         let mut seen = HashSet::new();
-        let mut sorted: Vec<_> = all.iter().filter(|(name, original)| seen.insert((&name.name, *original))).collect();
+        let mut sorted: Vec<_> = all.filter(|(name, original)| seen.insert((&name.name, *original))).collect();
         sorted.sort_by_key(|(_, original)| (&original.columns, !original.is_missing));
         let mut by_first_secret = HashMap::<_, Vec<_>>::new();
         for entry @ (_, original) in &sorted {

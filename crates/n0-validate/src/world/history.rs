@@ -21,6 +21,8 @@ pub(crate) struct History {
     pub(super) link_columns: BTreeSet<String>,
     /// Each protected table, as it was last seen.
     pub(super) originals: BTreeMap<Name, Original>,
+    /// The earlier forms of those whose columns have changed since. A copy may have been made of any of them.
+    pub(super) former_originals: Vec<(Name, Original)>,
     /// By a table's id, the entry of `originals` that it was, or was a child of.
     pub(super) protected_ids: HashMap<String, Name>,
     /// By a table's id, or its name if it has none, why it was found to hold protected data.

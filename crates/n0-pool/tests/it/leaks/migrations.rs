@@ -16,6 +16,7 @@ on_every_engine!(
     a_pattern_still_shares_what_only_resembles_them,
     a_renamed_table_stays_closed_and_closes_no_other,
     a_shared_name_is_closed_while_it_holds_a_filtered_tables_rows,
+    a_copy_stays_closed_when_its_original_changes_shape,
     a_column_that_appears_beside_hidden_ones_stays_hidden,
     a_columns_list_holds_after_a_restart,
 );
@@ -113,6 +114,17 @@ async fn a_shared_name_is_closed_while_it_holds_a_filtered_tables_rows(server: S
     site.run("alter table products add column stock int default 3");
     database.refresh().await.unwrap();
     assert_eq!(read(&database, "select name, stock from products").await, "Pen|3");
+}
+
+async fn a_copy_stays_closed_when_its_original_changes_shape(server: Server) {
+    let site = Site::new(server);
+    let database = site.open(site.policy().shared(["products"])).await;
+    site.run(
+        "drop table products; create table products as select * from tenants; create table firms as select * from tenants;
+         alter table tenants rename column name to title",
+    );
+    database.refresh().await.unwrap();
+    assert_closed(&database, &["products", "firms"]).await;
 }
 
 async fn a_column_that_appears_beside_hidden_ones_stays_hidden(server: Server) {

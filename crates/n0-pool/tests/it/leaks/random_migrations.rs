@@ -156,7 +156,10 @@ impl Migrator<'_> {
         let rename = |from: &str, to: &str| format!("alter table {from} rename to {to}");
         let rename_column = |from: &str, to: &str| format!("alter table {table} rename column {from} to {to}");
         let id = self.names.len() * 10;
+        // No catalog can tell that a stored copy of a view's renamed columns holds protected values.
+        let renames_columns = columns.iter().any(|column| column == "one");
         let script = match self.random.usize(..14) {
+            0 | 2 | 5 if renames_columns => return None,
             0 => format!("{}; create table {a} as select * from {new}", rename(a, new)),
             1 if !is_named(a) || self.random.usize(..3) == 0 => rename(a, new),
             2 => format!("create table {new} as select * from {a}"),

@@ -56,7 +56,8 @@ impl<'a> Evidence<'a> {
         let is_protected = |data: &Data| history.originals.values().any(|original| holds(original, *data));
         let protected = [Data::TenantRows, Data::Secrets].into_iter().filter(is_protected).collect();
         let has_rows_hidden_from_all = history.originals.values().any(hides_rows_from_all);
-        let originals = Originals::new(&history.originals);
+        let former = history.former_originals.iter().map(|(name, original)| (name, original));
+        let originals = Originals::new(history.originals.iter().chain(former));
         Self {
             access,
             concealed,

@@ -224,8 +224,9 @@ fn learn(
             history.originals.entry(table.name.clone()).and_modify(|original| original.is_missing = true);
         } else if is_per_tenant[index] || access.has_filter(index) || concealed.of(index).len() > 0 {
             let now: BTreeSet<_> = concealed.of(index).map(str::to_lowercase).collect();
-            let (secrets, first_secrets) = match history.originals.remove(&table.name) {
-                Some(before) => (&before.secrets | &now, before.first_secrets),
+            let before = history.originals.remove(&table.name);
+            let (secrets, first_secrets) = match &before {
+                Some(before) => (&before.secrets | &now, before.first_secrets.clone()),
                 None => (now.clone(), now),
             };
             let original = Original {
@@ -238,6 +239,12 @@ fn learn(
                 has_allowlist: access.rules(index).any(|(_, rule, _)| !rule.columns.is_empty()),
                 is_missing: false,
             };
+            if let Some(before) = before.filter(|before| !original.columns.starts_with(&before.columns)) {
+                let former = (table.name.clone(), Original { is_missing: false, ..before });
+                if !history.former_originals.contains(&former) {
+                    history.former_originals.push(former);
+                }
+            }
             history.originals.insert(table.name.clone(), original);
         }
     }
