@@ -134,6 +134,15 @@ impl Site {
     }
 }
 
+/// ClickHouse's tests share one account, whose every reading of the catalog takes in all the databases that are left.
+impl Drop for Site {
+    fn drop(&mut self) {
+        if self.server == Server::ClickHouse {
+            _ = clickhouse().try_sql("system", &format!("drop database {}", self.schema));
+        }
+    }
+}
+
 /// The rules for the site's tables, which allow no table yet.
 pub(super) fn rules() -> Policy {
     Policy::new()
