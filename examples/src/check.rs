@@ -24,7 +24,9 @@ pub(crate) async fn check(settings: &Settings, host: Host, principal: Option<Pri
     for (name, database) in &databases {
         sound &= report(&format!("connections.{name}"), describe(database).await);
         if let Ok(validator) = database.validator().await {
+            let unenforced = database.unenforced_limits().await.unwrap_or_default();
             validator.withheld().iter().for_each(|note| println!("note    connections.{name}: {note}"));
+            unenforced.iter().for_each(|note| println!("note    connections.{name}: {note}"));
         }
     }
     match (&gateway, &principal) {

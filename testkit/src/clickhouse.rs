@@ -157,6 +157,11 @@ impl ClickHouse {
         Ok((names, lines.map(row).collect()))
     }
 
+    /// The memory of a private server's processes, in megabytes. Linux only.
+    pub fn megabytes(&self) -> f64 {
+        self.process().as_ref().map_or(0.0, Process::private_megabytes)
+    }
+
     /// Kills a private server, keeping its data.
     pub fn stop(&self) {
         self.process().take();

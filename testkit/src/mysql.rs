@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
-use crate::process::run;
+use crate::process::{cap_memory, run};
 use crate::{Certificate, OrFail, Process, Scratch, free_port, name_of, program};
 
 const SHOP_SQL: &str = include_str!("../fixtures/shop/mysql.sql");
@@ -142,6 +142,11 @@ impl MySql {
         run(client.arg(self.socket()).arg(name_of(database)), script)
     }
 
+    /// The memory of a private server's processes, in megabytes. Linux only.
+    pub fn megabytes(&self) -> f64 {
+        self.process().as_ref().map_or(0.0, Process::private_megabytes)
+    }
+
     /// Kills the server, keeping its data.
     pub fn stop(&self) {
         self.process().take();
@@ -166,6 +171,7 @@ impl MySql {
             command.arg(format!("--{option}={}", self.dir.path().join(file).display()));
         }
         command.args(self.options.split_whitespace());
+        cap_memory(&mut command);
         let mut process = Process::supervise(self.dir.command("/bin/sh"), &command, "KILL");
         process.wait_until(|process| process.log().contains("ready for connections"));
         *self.process() = Some(process);

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
-use crate::process::run;
+use crate::process::{cap_memory, run};
 use crate::{Certificate, OrFail, Process, REDUCE_SQL, SHOP_SQL, Scratch, free_port, name_of, program};
 
 /// The server that all tests of this process share. Roles are shared too, so give each a name of its own.
@@ -103,6 +103,11 @@ impl Postgres {
         self.process().as_ref().map(Process::log).unwrap_or_default()
     }
 
+    /// The memory of a private server's processes, in megabytes. Linux only.
+    pub fn megabytes(&self) -> f64 {
+        self.process().as_ref().map_or(0.0, Process::private_megabytes)
+    }
+
     /// Ends every session and stops the server, keeping its data.
     pub fn stop(&self) {
         if let Some(mut process) = self.process().take() {
@@ -117,6 +122,7 @@ impl Postgres {
         let mut command = Command::new(program("postgres"));
         command.args(["-D", "data", "-h", "127.0.0.1", "-p", &self.port.to_string(), "-k"]).arg(self.dir());
         command.args(DEFAULTS.into_iter().chain(self.settings.iter().map(String::as_str)).flat_map(|s| ["-c", s]));
+        cap_memory(&mut command);
         let mut process = Process::supervise(self.as_server("/bin/sh".into()), &command, "QUIT");
         let pid_file = self.dir().join("data/postmaster.pid");
         let ready = |text: String| text.lines().any(|line| line.trim_end() == "ready");

@@ -55,6 +55,20 @@ impl Process {
         (read("VmRSS:"), read("VmHWM:"))
     }
 
+    /// The resident memory that it and its children share with no file, in megabytes. Linux only.
+    pub fn private_megabytes(&self) -> f64 {
+        let pid = self.pid.to_string();
+        let kilobytes = |process: std::io::Result<fs::DirEntry>| {
+            let status = fs::read_to_string(process.ok()?.path().join("status")).ok()?;
+            let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+            field("RssAnon:")
+                .filter(|_| field("Pid:") == Some(&pid) || field("PPid:") == Some(&pid))?
+                .parse::<f64>()
+                .ok()
+        };
+        fs::read_dir("/proc").or_fail("list processes").filter_map(kilobytes).sum::<f64>() * 1_024.0 / 1e6
+    }
+
     /// All that it has written to stdout and stderr.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).or_fail("read a server's log")).into_owned()
@@ -121,6 +135,11 @@ impl Drop for Process {
         // Waiting closes the supervisor's input.
         let _ = self.supervisor.wait();
     }
+}
+
+/// Holds each process of a supervised server to 3 GB, so that no query can take the machine's memory.
+pub(crate) fn cap_memory(server: &mut Command) {
+    server.env("MEMORY_CAP_KB", "3000000");
 }
 
 /// The command's stdout without its last line end, or its stderr if it fails.

@@ -1,6 +1,7 @@
 //! What each engine provides. Budgets, deadlines, verdicts, caching and retries are written once, above this.
 
 use std::any::Any;
+use std::io::{self, ErrorKind};
 use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
@@ -31,8 +32,11 @@ pub(crate) trait Connection: Any + Confirm + Send {
     /// Whether it is open, outside any transaction, and has nothing in flight. Only then is it used again.
     fn is_reusable(&mut self) -> bool;
 
-    /// Stops whatever is running, and returns once the server has let the session go, or after a bounded wait.
-    async fn close(self: Box<Self>);
+    /// Starts to end the session.
+    fn close(self: Box<Self>) -> Box<dyn Closing>;
+
+    /// The limits that the account does not let n0 set on the server, each with what the operator can do about it.
+    fn unenforced(&self, limits: &Limits) -> Vec<String>;
 
     /// Reads everything that the role may see.
     async fn catalog(&mut self) -> Result<Catalog, Fault>;
@@ -71,6 +75,37 @@ pub(crate) trait Confirm {
     /// Otherwise this is called once the query has ended, and before its rows or its error reach the caller. A check
     /// beforehand would miss the migration that the query then waits for. It gives [`Fault::Changed`] if any differs.
     async fn confirm(&mut self, expected: &[&Definition], limits: &Limits) -> Result<(), Fault>;
+}
+
+/// A session that is being ended. Its methods are called in turn until one shows that the backend is gone, and each
+/// returns within a few seconds.
+#[async_trait]
+pub(crate) trait Closing: Send {
+    /// Whether it had nothing in flight.
+    fn was_idle(&self) -> bool;
+
+    /// Stops the session by way of its own connection, and says whether the server has shown that it is gone.
+    async fn hang_up(&mut self) -> bool;
+
+    /// Stops it from a second connection, and asks the server about it.
+    async fn look(&mut self) -> Sighting;
+}
+
+/// What a second connection learnt of a backend.
+pub(crate) enum Sighting {
+    Gone,
+    /// It is still there, or the server is up and would not say.
+    Running,
+    NoAnswer,
+}
+
+impl Sighting {
+    /// If nothing listens at the server's address, the server has ended, and its backends with it.
+    pub(crate) fn of_failed_connect(error: &(dyn std::error::Error + 'static)) -> Self {
+        let mut causes = std::iter::successors(Some(error), |error| error.source());
+        let is_refusal = |cause: &io::Error| matches!(cause.kind(), ErrorKind::ConnectionRefused | ErrorKind::NotFound);
+        if causes.any(|cause| cause.downcast_ref().is_some_and(is_refusal)) { Self::Gone } else { Self::NoAnswer }
+    }
 }
 
 /// One query, on its way through a connection.

@@ -3,7 +3,7 @@
 use n0_core::{Principal, Query, Rejection};
 
 use crate::bounds::{self, Bounds};
-use crate::{CheckedQuery, Validator, errors, parse, print, resolve, secure};
+use crate::{CheckedQuery, Validator, errors, parse, print, resolve, secure, sizes, zero_dates};
 
 impl Validator {
     /// Checks one query for one caller.
@@ -22,9 +22,14 @@ impl Validator {
         let params = bounds::bind(profile, &query.params, &mut tree, &mut facts)?;
         let bounds = Bounds::new(&self.limits, query, &typed, &tree)?;
 
+        let counter = sizes::bound(self, &mut tree, &facts.sources, &params)?;
+
         secure::secure(profile, &mut tree, &mut facts);
         (profile.planner.steer)(&mut tree, &facts.sources);
+        let modes = zero_dates::keep(profile.dialect, &mut tree, &mut facts.sources);
 
-        print::statements::all(self, principal, tree, &facts, params, &bounds)
+        let mut checked = print::statements::all(self, principal, tree, &facts, params, &bounds)?;
+        checked.settings.extend(counter.into_iter().chain(modes));
+        Ok(checked)
     }
 }

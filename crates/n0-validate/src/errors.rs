@@ -16,6 +16,9 @@ impl Validator {
     /// The rejection for an error that the database reported while it planned or ran `query`. Never pass on an
     /// error's detail or context: they may quote the SQL that ran. `code` is PostgreSQL's SQLSTATE, or another engine's error number.
     pub fn database_error(&self, query: &CheckedQuery, code: &str, message: &str, hint: Option<&str>) -> Rejection {
+        if let Some(refusal) = crate::sizes::exceeded_limit(self, code, message) {
+            return refusal;
+        }
         Rejection::new(Code::DatabaseError, (self.profile.output.error)(self, &Report { query, code, message, hint }))
     }
 }

@@ -11,7 +11,7 @@ pub(crate) const MARK: char = '#';
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sent {
     Whole,
-    /// A long value cut or padded to the length of a cell, then the [`MARK`] and its own length.
+    /// A long value cut or padded to at least the length of a cell, then the [`MARK`] and its own length.
     Marked,
     /// In a text array that follows the other columns. After a leading [`MARK`] its items are marked, or else whole.
     Packed,
@@ -43,7 +43,7 @@ impl Layout {
         let end = |chars| text.char_indices().nth(chars).map(|(end, _)| end);
         let cut = || {
             let mark = (is_marked && text.len() > self.cell_chars).then(|| end(self.cell_chars))??;
-            let length = text[mark..].strip_prefix(MARK)?.parse().ok()?;
+            let length = text[mark..].rsplit_once(MARK)?.1.parse().ok()?;
             let is_cut = length > self.cell_chars;
             Some(Cell {
                 text: &text[..if is_cut { mark } else { end(length)? }],

@@ -37,6 +37,7 @@ mod print;
 mod profile;
 mod resolve;
 mod secure;
+mod sizes;
 mod syntax;
 mod template;
 mod tree;
@@ -44,6 +45,7 @@ mod ty;
 mod validator;
 mod walk;
 mod world;
+mod zero_dates;
 
 pub use checked::CheckedQuery;
 #[doc(hidden)]

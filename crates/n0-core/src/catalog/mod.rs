@@ -36,6 +36,8 @@ impl fmt::Display for Name {
 pub struct Catalog {
     /// The engine and its version, such as `PostgreSQL 18.6`.
     pub server: String,
+    /// Whether the server takes each byte of text for a character, as PostgreSQL does in a `SQL_ASCII` database.
+    pub counts_bytes: bool,
     /// The schemas in which an unqualified name is looked up, in order, without the implicit `pg_catalog`.
     pub search_path: Vec<String>,
     /// Tables and views, with only the columns that the role may read.

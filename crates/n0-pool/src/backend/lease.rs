@@ -27,7 +27,7 @@ pub(super) struct Hold {
 impl Hold {
     pub(super) async fn open(self, unwanted: Option<Idle>) -> Result<Lease, Fault> {
         if let Some(idle) = unwanted {
-            idle.connection.close().await;
+            self.backend.0.ledger.close(idle.connection).await;
         }
         let opened = self.backend.0.engine.connect().await;
         metrics::counter!("n0_pool_connects_total", "outcome" => if opened.is_ok() { "ok" } else { "failed" })
@@ -39,7 +39,7 @@ impl Hold {
     pub(super) fn discard(self, connection: Box<dyn Connection>) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {
-                connection.close().await;
+                self.backend.0.ledger.close(connection).await;
                 drop(self);
             });
         }

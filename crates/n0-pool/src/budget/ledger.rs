@@ -34,6 +34,8 @@ pub(crate) struct Idle {
 pub(crate) struct Ledger {
     pub(crate) settings: Settings,
     state: Mutex<State>,
+    /// Held while a second connection asks the server about one that is closing.
+    pub(super) second_connection: tokio::sync::Mutex<()>,
     in_use: Gauge,
     idle: Gauge,
     waiting: Gauge,
@@ -78,6 +80,7 @@ impl Ledger {
             waits: metrics::histogram!("n0_pool_wait_seconds", &labels),
             refusals: metrics::counter!("n0_pool_busy_total", &labels),
             state: Mutex::default(),
+            second_connection: tokio::sync::Mutex::default(),
             settings,
         }
     }

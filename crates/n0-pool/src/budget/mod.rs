@@ -1,5 +1,6 @@
 //! How many connections there may be, and who gets the next one.
 
+mod closing;
 mod ledger;
 
 use std::fmt;
@@ -110,8 +111,9 @@ impl Budget {
         let permit = self.ledger().acquire(tenant).await?;
         let Some(idle) = permit.make_room() else { return Ok(permit) };
         // In a task, so that the place stays taken until the connection is gone, whatever the caller does.
+        let ledger = Arc::clone(self.ledger());
         let closed = tokio::spawn(async move {
-            idle.connection.close().await;
+            ledger.close(idle.connection).await;
             permit
         });
         closed.await.map_err(|_| crate::engine::Fault::Closed.into())

@@ -1,7 +1,6 @@
 //! Reads the catalog from the `system` database, which shows an account only what it has a grant on.
 
 use std::collections::HashMap;
-use std::sync::{PoisonError, RwLock};
 
 use async_trait::async_trait;
 use n0_core::catalog::lineage::{self, Origin};
@@ -26,21 +25,6 @@ const UNTRACEABLE: [&str; 2] = ["Merge", "Proxy"];
 /// then `@` and the host. The replicas behind one address agree on the digest, but may each have their own id.
 const VERSION: &str = "if(empty(uuid), '', toString(uuid)), \
     concat(toString(sipHash64(splitByString(' ENGINE = ', create_table_query)[1], as_select)), '@', hostName())";
-
-/// The row counts of the latest catalog, by `database.table`, as a plan names them.
-#[derive(Default)]
-pub(super) struct Sizes(RwLock<HashMap<String, f64>>);
-
-impl Sizes {
-    pub(super) fn rows(&self, table: &str) -> Option<f64> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).get(table).copied()
-    }
-
-    pub(super) fn replace(&self, tables: &[Table]) {
-        let sizes = tables.iter().filter_map(|table| Some((table.name.to_string(), table.rows? as f64))).collect();
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) = sizes;
-    }
-}
 
 pub(super) async fn read(session: &mut Session) -> Result<Catalog, Fault> {
     let mut catalog = Catalog::default();

@@ -4,12 +4,14 @@
 
 mod account;
 mod catalog;
+mod closing;
 mod error;
 mod link;
 mod plan;
 mod query;
 mod rows;
 mod session;
+mod sizes;
 mod target;
 
 pub(crate) use target::Target;

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::catalog::Sizes;
+use super::sizes::Sizes;
 use crate::database::Judge;
 use crate::engine::Estimate;
 

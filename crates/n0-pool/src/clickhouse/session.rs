@@ -8,19 +8,24 @@ use async_trait::async_trait;
 use hyper::body::Incoming;
 use n0_core::{Catalog, Dialect, Error, Limits, Pager};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::account::{self, Account};
+use super::closing::Ending;
 use super::link::{self, Awaited, Link, Statement, collect, lost, unreachable};
 use super::target::{Endpoint, Target};
 use super::{catalog, error, plan, query};
-use crate::engine::{Connection, Engine, Estimate, Fault, Run};
+use crate::engine::{Closing, Connection, Engine, Estimate, Fault, Run};
 
 /// The most bytes in a plan, which quotes folded constants.
 pub(super) const MAX_PLAN_BYTES: usize = 16 << 20;
 const MAX_CATALOG_BYTES: usize = 256 << 20;
 /// How long the server has to act on a timeout or a `KILL`, or to end a reply, before n0 stops waiting for it.
 pub(super) const MOMENT: Duration = Duration::from_millis(200);
+
+/// A view or a `Distributed` table has no size.
+const TABLE_BYTES: &str = "SELECT concat(database, '.', name) AS table, assumeNotNull(total_bytes_uncompressed) AS bytes \
+    FROM system.tables WHERE database != 'system' AND total_bytes_uncompressed IS NOT NULL";
 
 pub(super) struct Session {
     pub(super) endpoint: Arc<Endpoint>,
@@ -30,6 +35,8 @@ pub(super) struct Session {
     pub(super) running: Option<String>,
     /// Its reply, until that begins.
     awaited: Option<Awaited>,
+    /// The settings that limit the memory and temporary files of the current query.
+    resources: Option<String>,
     /// Shared by all the requests of one call.
     pub(super) deadline: Option<Instant>,
 }
@@ -63,38 +70,20 @@ impl Connection for Session {
         self.running.is_none() && !self.link.is_closed()
     }
 
-    /// Closing the socket stops a query only under a setting that an account may refuse, so it is killed as well.
-    async fn close(mut self: Box<Self>) {
-        let Some(id) = self.running.take() else { return };
-        let sql = format!("KILL QUERY WHERE query_id = '{id}' SYNC");
-        let kill = async {
-            let mut link = Link::open(&self.endpoint, self.link.host).await?;
-            // A `KILL` can overtake its query, or meet another replica.
-            for _ in 0..3 {
-                let statement = Statement { sql: &sql, format: "TSV", settings: "", params: &[] };
-                let mut reply = link.send(&self.endpoint, &statement).await?.await.map_err(lost)?.into_body();
-                let mut text = Vec::new();
-                collect(&mut reply, &mut text, error::MAX_BYTES).await?;
-                if matches!(error::first(&text), Some(Fault::Query(error)) if error.sqlstate == "497") {
-                    tracing::warn!(
-                        "the ClickHouse account cannot stop its queries: grant it SELECT on system.processes"
-                    );
-                    break;
-                }
-                let Some(awaited) = &mut self.awaited else { break };
-                if timeout(MOMENT, awaited).await.is_ok() {
-                    break;
-                }
-            }
-            Ok::<_, Fault>(())
-        };
-        _ = timeout(Duration::from_secs(5), kill).await;
+    fn close(self: Box<Self>) -> Box<dyn Closing> {
+        let Self { endpoint, link, account, running, awaited, .. } = *self;
+        Box::new(Ending { endpoint, link, running, awaited, may_replace: account.may_replace_queries })
+    }
+
+    fn unenforced(&self, limits: &Limits) -> Vec<String> {
+        self.account.unenforced(limits)
     }
 
     async fn catalog(&mut self) -> Result<Catalog, Fault> {
         self.deadline = None;
         let catalog = catalog::read(self).await?;
-        self.endpoint.sizes.replace(&catalog.tables);
+        let bytes = self.table::<2>(TABLE_BYTES).await?;
+        self.endpoint.sizes.replace(&catalog.tables, bytes);
         Ok(catalog)
     }
 
@@ -112,18 +101,22 @@ impl Connection for Session {
     }
 
     async fn estimate(&mut self, run: &Run<'_>) -> Result<Estimate, Fault> {
+        self.limit_resources(run);
         query::estimate(self, run).await
     }
 
     async fn types(&mut self, run: &Run<'_>) -> Result<Vec<String>, Fault> {
+        self.limit_resources(run);
         query::types(self, run).await
     }
 
     async fn fetch(&mut self, run: &Run<'_>, pager: &mut Pager) -> Result<(), Fault> {
+        self.limit_resources(run);
         query::fetch(self, run, pager).await
     }
 
     async fn finish(&mut self) {
+        self.resources = None;
         self.deadline = None;
     }
 }
@@ -142,9 +135,9 @@ impl Session {
 
     async fn open(endpoint: &Arc<Endpoint>, host: usize) -> Result<Self, Error> {
         let link = Link::open(endpoint, host).await?;
-        let (account, running, awaited) = Default::default();
+        let (account, running, awaited, resources) = Default::default();
         let deadline = Some(Instant::now() + endpoint.connect_timeout);
-        let mut session = Self { endpoint: Arc::clone(endpoint), link, account, running, awaited, deadline };
+        let mut session = Self { endpoint: Arc::clone(endpoint), link, account, running, awaited, resources, deadline };
         let settings = session.table::<5>(account::QUERY).await.map_err(error::at_login)?;
         (session.account, session.deadline) = (Account::new(&settings, endpoint.max_memory)?, None);
         if session.account.has_no_timeout() {
@@ -162,6 +155,11 @@ impl Session {
     pub(super) fn begin(&mut self, timeout_ms: u64) {
         let deadline = Instant::now() + Duration::from_millis(timeout_ms);
         self.deadline = Some(self.deadline.map_or(deadline, |earlier| earlier.min(deadline)));
+    }
+
+    fn limit_resources(&mut self, run: &Run<'_>) {
+        let bytes = || run.checked.tables().iter().map(|table| self.endpoint.sizes.bytes(&table.to_string())).sum();
+        self.resources.get_or_insert_with(|| self.account.resources(run.limits, bytes()));
     }
 
     pub(super) async fn whole(
@@ -197,6 +195,7 @@ impl Session {
             _ = write!(settings, "&max_execution_time={seconds:.3}");
         }
         settings += &self.account.settings;
+        settings += self.resources.as_deref().unwrap_or_default();
         let awaited = self.link.send(&self.endpoint, &Statement { sql, format, settings: &settings, params }).await?;
         self.running = Some(id);
         let reply = self.awaited.insert(awaited).await;

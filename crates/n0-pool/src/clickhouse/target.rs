@@ -9,7 +9,7 @@ use hyper::header::HeaderValue;
 use n0_core::{ConfigError, nearest};
 use tokio_rustls::TlsConnector;
 
-use super::catalog::Sizes;
+use super::sizes::Sizes;
 use crate::tls::{Pem, Roots, Tls};
 use crate::url::{self, Url, trim, wrong};
 

@@ -89,6 +89,11 @@ impl Database {
         self.0.snapshots.refresh().await
     }
 
+    /// The limits that the account does not let n0 set on the server, each with what the operator can do about it.
+    pub async fn unenforced_limits(&self) -> Result<Vec<String>, Error> {
+        Ok(self.0.backend.lease(UPKEEP).await?.connection()?.unenforced(&self.0.limits))
+    }
+
     /// The SQL that it speaks.
     pub fn dialect(&self) -> Dialect {
         self.0.backend.dialect()

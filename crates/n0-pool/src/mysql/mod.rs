@@ -2,6 +2,7 @@
 
 mod catalog;
 mod cells;
+mod closing;
 mod error;
 mod indexes;
 mod options;

@@ -40,12 +40,15 @@ async fn explain(
     param_order: &[usize],
     stops_after: Option<usize>,
 ) -> Result<Estimate, Fault> {
-    let (explain, mut json) = (format!("EXPLAIN FORMAT=JSON {sql}"), String::new());
+    // Unless the plan goes into a variable, which needs 8.1, MySQL also writes the whole query into a note. That has
+    // each value of a row that the planner has read, once for each place that names it.
+    let (into, read) = if session.is_mariadb { ("", "") } else { ("/*!80100 INTO @n0_plan */", "; SELECT @n0_plan") };
+    let (explain, mut json) = (format!("EXPLAIN FORMAT=JSON {into} {sql}"), String::new());
     let conn = session.begin_query(run).await?;
     let work = async {
-        let sql = params::bind(conn, run.checked.params(), param_order, &explain).await?;
+        let sql = params::bind(conn, run.checked.params(), param_order, &explain).await? + read;
         let keep = |row: &Row| {
-            json = String::from_utf8_lossy(cells::bytes(row, 0).unwrap_or_default()).into_owned();
+            json += &String::from_utf8_lossy(cells::bytes(row, 0).unwrap_or_default());
             true
         };
         each_row(conn, &sql, keep).await

@@ -1,17 +1,15 @@
 //! One session. It is read-only from its start, and each statement is a transaction of its own, so a query whose cost
 //! is known takes one round trip.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Row};
 use n0_core::{Catalog, Limits, Pager};
-use tokio::time::{sleep, timeout};
 
+use super::closing::{Address, Ending, SERVER, client_of};
 use super::error::is_harmless;
 use super::{catalog, indexes, query};
-use crate::engine::{Connection, Estimate, Fault, Run};
+use crate::engine::{Closing, Connection, Estimate, Fault, Run};
 
 /// The modes that bear only on values. All others change how SQL is read, and are switched off.
 const KEPT_MODES: [&str; 10] = [
@@ -34,8 +32,12 @@ pub(super) struct Session {
     pub(super) is_mariadb: bool,
     /// The URL's database, as the server spells it.
     database: Option<String>,
-    /// Tells this session from one with the same id on another server, or after a restart.
-    address: String,
+    address: Address,
+    /// The `sql_mode` that the session was set up with.
+    modes: String,
+    /// Whether the current query has made its settings, and whether an earlier one left some behind.
+    is_set_up: bool,
+    has_settings: bool,
     timeout_ms: u64,
     /// Whether the planner is set to estimate from averages alone.
     plans_by_averages: bool,
@@ -45,11 +47,11 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) async fn start(mut conn: Conn) -> mysql_async::Result<Self> {
-        let facts = format!("SELECT version(), @@sql_mode, database(), ({})", address_of("connection_id()"));
-        let facts: Option<(String, String, Option<String>, Option<String>)> = conn.query_first(facts).await?;
-        let (version, modes, database, address) = facts.unwrap_or_default();
+        let facts = format!("SELECT version(), @@sql_mode, database(), {SERVER}, {}", client_of("connection_id()"));
+        let facts: Option<(String, String, Option<String>, String, Option<String>)> = conn.query_first(facts).await?;
+        let (version, modes, database, server, client) = facts.unwrap_or_default();
         let is_mariadb = version.contains("MariaDB");
-        let modes: Vec<_> = modes.split(',').filter(|mode| KEPT_MODES.contains(mode)).collect();
+        let modes = modes.split(',').filter(|mode| KEPT_MODES.contains(mode)).collect::<Vec<_>>().join(",");
         // Past the defaults of these limits, the server would cut an answer short with only a warning. And by hashing,
         // MySQL gets a correlated `EXCEPT` or `INTERSECT` wrong.
         let own = match is_mariadb {
@@ -61,18 +63,20 @@ impl Session {
         };
         // In `information_schema`, a built-in that this server lacks cannot resolve to a stored function.
         let set_up = format!(
-            "SET NAMES utf8mb4; SET SESSION sql_mode = '{}', autocommit = 1, sql_auto_is_null = 0, sql_big_selects = 1, \
+            "SET NAMES utf8mb4; SET SESSION sql_mode = '{modes}', autocommit = 1, sql_auto_is_null = 0, sql_big_selects = 1, \
              sql_select_limit = 18446744073709551615, group_concat_max_len = 16777216{own}; \
-             SET SESSION TRANSACTION READ ONLY; USE information_schema",
-            modes.join(",")
+             SET SESSION TRANSACTION READ ONLY; USE information_schema"
         );
         each_row(&mut conn, &set_up, |_| true).await?;
-        let address = address.unwrap_or_default();
+        let address = Address { server, client: client.unwrap_or_default() };
         Ok(Self {
             conn,
             is_mariadb,
             database,
             address,
+            modes,
+            is_set_up: false,
+            has_settings: false,
             timeout_ms: 0,
             plans_by_averages: false,
             in_flight: false,
@@ -117,6 +121,7 @@ impl Session {
             self.conn.query_drop(format!("SET SESSION {settings}")).await?;
             self.plans_by_averages = costing.reads_hidden_rows;
         }
+        self.set_up(run).await?;
         self.begin(run.timeout_ms).await
     }
 
@@ -125,21 +130,17 @@ impl Session {
         Ok(outcome?)
     }
 
-    /// Ends this session from a second one, which is the only way to stop a query, and waits until it has gone.
-    async fn kill(&self) -> mysql_async::Result<()> {
-        let (mut other, id) = (Conn::new(self.conn.opts().clone()).await?, self.conn.id());
-        let look = address_of(&id.to_string());
-        let mut pause = Duration::from_millis(2);
-        while other.query_first::<String, _>(&look).await?.is_some_and(|address| address == self.address) {
-            // It may have gone meanwhile.
-            other
-                .query_drop(format!("KILL CONNECTION {id}"))
-                .await
-                .or_else(|error| if is_harmless(&error) { Ok(()) } else { Err(error) })?;
-            sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_millis(500));
+    /// Makes a query's settings, once, in place of those of the query before it. Their values are n0's own SQL.
+    async fn set_up(&mut self, run: &Run<'_>) -> Result<(), Fault> {
+        let settings = run.checked.settings();
+        if std::mem::replace(&mut self.is_set_up, true) || (settings.is_empty() && !self.has_settings) {
+            return Ok(());
         }
-        other.disconnect().await
+        let own = settings.iter().map(|(name, value)| format!(", {name} = {value}"));
+        let sql = format!("SET sql_mode = '{}'{}", self.modes, own.collect::<String>());
+        (self.in_flight, self.has_settings) = (true, settings.iter().any(|(name, _)| !name.starts_with('@')));
+        let outcome = self.conn.query_drop(sql).await;
+        self.end(outcome)
     }
 }
 
@@ -149,12 +150,16 @@ impl Connection for Session {
         !self.in_flight && !self.grown && !self.conn.is_disconnected()
     }
 
-    async fn close(self: Box<Self>) {
-        if !self.in_flight {
-            let _ = timeout(Duration::from_secs(2), self.conn.disconnect()).await;
-        } else if !matches!(timeout(Duration::from_secs(10), self.kill()).await, Ok(Ok(()))) {
-            tracing::warn!("could not stop a MySQL session; its own timeout will");
-        }
+    fn close(self: Box<Self>) -> Box<dyn Closing> {
+        Box::new(Ending { conn: Some(self.conn), address: self.address, in_flight: self.in_flight })
+    }
+
+    fn unenforced(&self, _: &Limits) -> Vec<String> {
+        vec![
+            "n0 cannot limit a query's temporary files on this server, so only the timeout does. Give its `tmpdir` and \
+             its temporary tables a volume of their own"
+                .into(),
+        ]
     }
 
     async fn catalog(&mut self) -> Result<Catalog, Fault> {
@@ -188,7 +193,9 @@ impl Connection for Session {
         query::fetch(self, run, pager).await
     }
 
-    async fn finish(&mut self) {}
+    async fn finish(&mut self) {
+        self.is_set_up = false;
+    }
 }
 
 /// Shows `keep` the rows of every statement until it has had enough, and says whether all were read.
@@ -207,8 +214,4 @@ pub(super) async fn each_row(
             _ => {}
         }
     }
-}
-
-fn address_of(id: &str) -> String {
-    format!("SELECT concat(@@hostname, ' ', @@port, ' ', host) FROM information_schema.processlist WHERE id = {id}")
 }

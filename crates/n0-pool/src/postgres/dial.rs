@@ -69,7 +69,7 @@ impl Target {
                 match self.in_time(self.log_in(host, address)).await {
                     Ok(session) if session.is(wanted) => return Ok(session),
                     Ok(session) => {
-                        Box::new(session).close().await;
+                        Box::new(session).close().hang_up().await;
                         last = unreachable("no server matches `target_session_attrs`");
                     }
                     Err(error) if error.as_config().is_some() => return Err(error),
@@ -143,7 +143,7 @@ impl Route {
         }
     }
 
-    async fn socket(&self) -> io::Result<Box<dyn Io>> {
+    pub(super) async fn socket(&self) -> io::Result<Box<dyn Io>> {
         let Some(address) = self.address else { return unix_socket(&self.host).await };
         let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;

@@ -80,14 +80,19 @@ impl From<tokio_postgres::Error> for Fault {
 }
 
 /// For an error from an agent's query. Faults of the server's own can name files and hosts, so they stay internal.
+///
+/// A function that is given a value which its authors did not foresee raises `XX000`, as a fault in the server may.
 pub(super) fn query_fault(error: tokio_postgres::Error) -> Fault {
-    const SERVERS_OWN: [&str; 8] = ["08", "28", "55P03", "57", "58", "F0", "HV", "XX"];
+    const SERVERS_OWN: [&str; 9] = ["08", "28", "55P03", "57", "58", "F0", "HV", "XX001", "XX002"];
     const STALE: [&str; 4] = ["42P01", "42703", "3F000", "42501"];
     let is_querys = |refusal: &&DbError| {
         let code = refusal.code().code();
         !is_lost(&error) && code != TOO_LARGE && !SERVERS_OWN.iter().any(|class| code.starts_with(class))
     };
     let Some(refusal) = error.as_db_error().filter(is_querys) else { return error.into() };
+    if *refusal.code() == SqlState::INTERNAL_ERROR {
+        tracing::warn!(error = summary(refusal), "a query met an internal error in PostgreSQL");
+    }
     Fault::Query(QueryError {
         sqlstate: refusal.code().code().into(),
         message: refusal.message().into(),

@@ -1,6 +1,7 @@
 //! PostgreSQL: connecting as libpq does, reading its catalog, and transactions for SQL that the host wrote.
 
 mod catalog;
+mod closing;
 mod conninfo;
 mod cost_guard;
 mod dial;
@@ -15,6 +16,7 @@ mod script;
 mod session;
 mod statements;
 mod target;
+mod temp_files;
 mod transaction;
 mod wire;
 

@@ -249,6 +249,7 @@ fn begin(session: &mut Session, run: &Run<'_>) -> Script {
         return script;
     }
     let mut script = session.begin("READ ONLY", run.timeout_ms, run.limits.idle_in_transaction_ms);
+    session.temp_files.set(&mut script, run.limits);
     script.set(run.checked.settings(), Scope::Transaction);
     session.plans.checks.add(&mut script, run, !session.pooled);
     script

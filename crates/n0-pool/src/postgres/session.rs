@@ -5,29 +5,33 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use n0_core::{Catalog, ConfigError, Error, Limits, Pager};
 use n0_validate::Native;
 use tokio::io::AsyncReadExt;
-use tokio::time::timeout;
+use tokio::time::Instant;
 use tokio_postgres::tls::ChannelBinding;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
 use super::catalog;
+use super::closing::{Address, Ending};
 use super::dial::{Route, unreachable};
 use super::error::login_error;
 use super::query::{self, Plans};
 use super::script::{Scope, Script};
 use super::statements::Statements;
 use super::target::{Target, Wanted};
+use super::temp_files::TempFiles;
 use super::wire::{Capped, Io, Negotiated};
-use crate::engine::{Connection, Estimate, Fault, Run, explain};
+use crate::engine::{Closing, Connection, Estimate, Fault, Run, explain};
 use crate::url::wrong;
 
 /// The driver's buffer never shrinks, so a session that has read a larger message is replaced.
 const KEPT_BUFFER_BYTES: usize = 512 << 10;
+
+const FACTS: &str = "SELECT pg_catalog.pg_backend_pid(), pg_catalog.date_part('epoch', pg_catalog.now()), \
+    pg_catalog.pg_is_in_recovery(); SHOW transaction_read_only; SHOW server_version_num; SHOW is_superuser";
 
 pub(super) struct Session {
     pub(super) client: Arc<Client>,
@@ -45,29 +49,30 @@ pub(super) struct Session {
     preamble: Vec<(String, String)>,
     read_only: bool,
     standby: bool,
-    route: Route,
-    cancel_request: Vec<u8>,
+    address: Address,
+    pub(super) temp_files: TempFiles,
     largest_message: Arc<AtomicUsize>,
 }
 
 /// The driver's I/O half. It runs inside the caller's task, which saves two task switches on each round trip.
-pub(super) struct Link(Option<tokio_postgres::Connection<Capped, Capped>>);
+pub(super) struct Link {
+    connection: Option<tokio_postgres::Connection<Capped, Capped>>,
+    is_broken: bool,
+}
 
 impl Session {
     pub(super) async fn open(target: &Target, mut route: Route, socket: Box<dyn Io>) -> Result<Self, Error> {
-        let (stream, binding) = route.secure(socket).await?;
         let largest_message = Arc::default();
-        let stream = Capped::new(stream, binding, Arc::clone(&largest_message));
-        let (client, connection) = target.login.connect_raw(stream, Negotiated).await.map_err(login_error)?;
-        let mut link = Link(Some(connection));
+        let (client, mut link) = Link::open(target, &mut route, socket, Arc::clone(&largest_message)).await?;
         let cancel_request = cancel_request(&client).await?;
 
-        let facts = "SELECT pg_catalog.pg_backend_pid(), pg_catalog.pg_is_in_recovery(); SHOW transaction_read_only";
-        let facts = link.drive(client.simple_query(facts)).await.map_err(login_error)?;
-        let facts: Vec<_> = cells(&facts).collect();
+        let facts = link.drive(client.simple_query(FACTS)).await.map_err(login_error)?;
+        let facts = <[&str; 6]>::try_from(cells(&facts).collect::<Vec<_>>()).unwrap_or_default();
+        let [process, now, standby, read_only, version, superuser] = facts;
         // A pooler gives its clients a cancel key of its own, not a backend's.
-        let process = facts.first().and_then(|process| process.parse().ok()).map(i32::to_be_bytes);
-        let pooled = target.pooler || process.is_none_or(|process| cancel_request.get(8..12) != Some(&process));
+        let is_backend = |process: &i32| !target.pooler && cancel_request.get(8..12) == Some(&process.to_be_bytes());
+        let process = process.parse().ok().filter(is_backend).map(|process| (process, now.to_owned()));
+        let pooled = process.is_none();
 
         // Compiling takes longer than the short queries that n0 admits, slows EXPLAIN too, and cannot be cancelled.
         let settings: Vec<_> = [("jit".into(), "off".into())].into_iter().chain(target.settings.clone()).collect();
@@ -79,15 +84,16 @@ impl Session {
             setup.set(&settings, Scope::Session);
             Vec::new()
         };
-        link.drive(client.batch_execute(setup.sql())).await.map_err(|error| match error.as_db_error() {
+        setup.push([TempFiles::query(version)]);
+        let found = link.drive(client.simple_query(setup.sql())).await.map_err(|error| match error.as_db_error() {
             Some(refusal) if !super::error::is_lost(&error) => {
                 wrong(format!("the server refused a setting in `options`: {}", refusal.message())).into()
             }
             _ => login_error(error),
         })?;
         Ok(Self {
-            standby: facts.get(1) == Some(&"t"),
-            read_only: facts.get(2) == Some(&"on"),
+            standby: standby == "t",
+            read_only: read_only == "on",
             client: Arc::new(client),
             link,
             in_flight: false,
@@ -96,8 +102,8 @@ impl Session {
             statements: Arc::default(),
             plans: Plans::default(),
             riders: Vec::new(),
-            route,
-            cancel_request,
+            address: Address { target: target.clone(), route, cancel_request, process },
+            temp_files: TempFiles::new(&found, superuser == "on"),
             largest_message,
         })
     }
@@ -147,30 +153,17 @@ impl Connection for Session {
             && self.link.poll(&mut Context::from_waker(Waker::noop())).is_pending()
     }
 
-    async fn close(self: Box<Self>) {
-        let Self { client, mut link, in_flight, mut route, cancel_request, .. } = *self;
+    fn close(self: Box<Self>) -> Box<dyn Closing> {
+        let Self { client, mut link, mut in_flight, address, .. } = *self;
         if Arc::into_inner(client).is_none() {
             // The host kept a handle past its transaction. Driving the link would run what that handle sends.
-            return route.cancel(&cancel_request).await;
+            (link, in_flight) = (Link { connection: None, is_broken: true }, true);
         }
-        // With the client gone, the driver reads to the end of what is in flight, says goodbye and waits for the
-        // server to hang up. A cancel that arrives between two statements is lost, so it is repeated.
-        let mut gone = poll_fn(|cx| link.poll(cx));
-        if !in_flight {
-            let _ = timeout(Duration::from_secs(2), gone).await;
-            return;
-        }
-        let cancel = async {
-            let mut pause = Duration::from_millis(5);
-            while timeout(pause, &mut gone).await.is_err() {
-                // Never dropped halfway: some versions of PgBouncer exit if a cancel request's client hangs up.
-                route.cancel(&cancel_request).await;
-                pause = (pause * 2).clamp(Duration::from_millis(50), Duration::from_millis(500));
-            }
-        };
-        if timeout(Duration::from_secs(10), cancel).await.is_err() {
-            tracing::warn!("gave up waiting for a backend to stop");
-        }
+        Box::new(Ending { address, link, in_flight, since: Instant::now() })
+    }
+
+    fn unenforced(&self, limits: &Limits) -> Vec<String> {
+        self.temp_files.advice(limits).into_iter().collect()
     }
 
     async fn catalog(&mut self) -> Result<Catalog, Fault> {
@@ -204,6 +197,24 @@ impl Connection for Session {
 }
 
 impl Link {
+    /// Logs in on a new socket.
+    pub(super) async fn open(
+        target: &Target,
+        route: &mut Route,
+        socket: Box<dyn Io>,
+        largest_message: Arc<AtomicUsize>,
+    ) -> Result<(Client, Self), Error> {
+        let (stream, binding) = route.secure(socket).await?;
+        let stream = Capped::new(stream, binding, largest_message);
+        let (client, connection) = target.login.connect_raw(stream, Negotiated).await.map_err(login_error)?;
+        Ok((client, Self { connection: Some(connection), is_broken: false }))
+    }
+
+    /// Whether it ended in an error, which does not show what became of the backend.
+    pub(super) fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
     /// Runs work that uses the session's client. If the link breaks, the work's requests fail.
     pub(super) async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
@@ -218,15 +229,15 @@ impl Link {
     }
 
     /// Ready once the session has ended.
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        while let Some(connection) = &mut self.0 {
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        while let Some(connection) = &mut self.connection {
             match std::task::ready!(connection.poll_message(cx)) {
                 Some(Ok(_notice)) => {}
                 Some(Err(error)) => {
                     tracing::debug!(error = explain(&error), "a PostgreSQL session ended");
-                    self.0 = None;
+                    (self.connection, self.is_broken) = (None, true);
                 }
-                None => self.0 = None,
+                None => self.connection = None,
             }
         }
         Poll::Ready(())

@@ -13,6 +13,7 @@ use crate::tls::{Pem, Roots, Tls};
 use crate::url::wrong;
 
 /// A parsed connection string. It has no `Debug`, since it holds a password and an address.
+#[derive(Clone)]
 pub(crate) struct Target {
     pub(super) hosts: Vec<Host>,
     pub(super) shuffle_hosts: bool,

@@ -81,3 +81,21 @@ async fn a_full_result_stops_the_query_in_place_of_draining_it() {
         observer.wait_for(0, "state <> 'idle'").await;
     }
 }
+
+#[tokio::test]
+async fn cells_are_cut_by_characters_where_the_server_counts_bytes() {
+    let server = postgres();
+    server.psql("postgres", "create database bytewise encoding 'SQL_ASCII' locale 'C' template template0");
+    let database = open(&server.url("bytewise"), Budget::new(1), patient()).await;
+    for unit in ["é", "日", "🙂", "aé", "é#1"] {
+        for (copies, columns) in
+            [40, 61, 100, 120, 121, 5_000].into_iter().flat_map(|copies| [(copies, 1), (copies, 9)])
+        {
+            let sql = format!("select {}", vec![format!("repeat('{unit}', {copies})"); columns].join(", "));
+            let (answer, whole) = (database.query(&acme(), &*sql).await.unwrap(), unit.repeat(copies));
+            let length = whole.chars().count();
+            assert_eq!(answer.first().get(0, 0), Some(&*whole.chars().take(120).collect::<String>()), "{sql}");
+            assert_eq!(answer.first().cuts().first().map(|cut| cut.length), (length > 120).then_some(length), "{sql}");
+        }
+    }
+}

@@ -14,6 +14,8 @@ pub(crate) struct Relay {
     silent_below: AtomicUsize,
     /// Cuts the next connection on which the server confirms a commit, in place of passing that on.
     pub(crate) lose_commit: AtomicBool,
+    /// Misspells each `KILL QUERY`, so that the server refuses it as it would for an account that lacks the right.
+    pub(crate) spoil_kills: AtomicBool,
     /// How many times a client has sent something after hearing from the server.
     pub(crate) round_trips: AtomicUsize,
 }
@@ -21,7 +23,12 @@ pub(crate) struct Relay {
 impl Relay {
     /// A relay before the shared server, and `url` by way of it.
     pub(crate) async fn start(url: &str) -> (Arc<Self>, String) {
-        let (listener, server) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), n0_testkit::postgres().port());
+        Self::before(n0_testkit::postgres().port(), url).await
+    }
+
+    /// The same for the server on this port.
+    pub(crate) async fn before(server: u16, url: &str) -> (Arc<Self>, String) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = url.replace(&format!(":{server}/"), &format!(":{}/", listener.local_addr().unwrap().port()));
         let relay = Arc::new(Self::default());
         let shared = Arc::clone(&relay);
@@ -48,8 +55,8 @@ impl Relay {
         let (mut up, mut down, mut answered) = (vec![0; 1 << 16], vec![0; 1 << 16], true);
         loop {
             let (bytes, to, is_reply) = tokio::select! {
-                count = client.read(&mut up) => (&up[..count?], &mut server, false),
-                count = server.read(&mut down) => (&down[..count?], &mut client, true),
+                count = client.read(&mut up) => (&mut up[..count?], &mut server, false),
+                count = server.read(&mut down) => (&mut down[..count?], &mut client, true),
             };
             if number < self.silent_below.load(SeqCst) {
                 return std::future::pending().await;
@@ -57,6 +64,11 @@ impl Relay {
             let confirms = is_reply && bytes.windows(7).any(|window| window == b"COMMIT\0");
             if bytes.is_empty() || (confirms && self.lose_commit.swap(false, SeqCst)) {
                 return Ok(());
+            }
+            if let Some(at) = bytes.windows(10).position(|window| window == b"KILL QUERY")
+                && self.spoil_kills.load(SeqCst)
+            {
+                bytes[at] = b'M';
             }
             self.round_trips.fetch_add(usize::from(answered && !is_reply), SeqCst);
             answered = is_reply;

@@ -14,6 +14,8 @@ pub(crate) struct Fetch<'a> {
     pub rows: Option<usize>,
     pub cell_chars: usize,
     pub has_params: bool,
+    /// See [`Catalog::counts_bytes`](n0_core::Catalog::counts_bytes).
+    pub counts_bytes: bool,
 }
 
 /// The wrapped query, and how it sends each of the caller's columns.

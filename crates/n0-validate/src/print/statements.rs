@@ -42,9 +42,9 @@ pub(crate) fn all(
     let (mut query, own_sources) = to_run.map_or((query, None), |form| (form.query, Some(form.sources)));
     let sources = own_sources.as_ref().unwrap_or(&facts.sources);
     let print = &|query: &Query| template(query, sources).into_sql(profile.dialect, principal);
-    let has_params = !params.is_empty();
+    let (has_params, counts_bytes) = (!params.is_empty(), validator.catalog().counts_bytes);
     let wrap = |sql: &str, query: &Query| {
-        (profile.output.fetch)(&Fetch { sql, query, print, rows: own_limit, cell_chars, has_params })
+        (profile.output.fetch)(&Fetch { sql, query, print, rows: own_limit, cell_chars, has_params, counts_bytes })
     };
     let Explained { sql, param_order } = fill(template(&query, sources))?;
     let (fetch_sql, columns) = wrap(&sql, &query)?;

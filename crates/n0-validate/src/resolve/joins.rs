@@ -48,13 +48,13 @@ impl Resolver<'_> {
         let mut right = self.frame().slots.split_off(middle);
         let mut left = self.frame().slots.split_off(start);
         self.count(left.len() + right.len())?;
+        // As with `*`, a column that the table marks invisible counts only if the query names it.
         let shared = || {
+            let is_shown = |slot: &&Slot| !self.is_invisible(slot);
             let on_right: std::collections::HashSet<_> =
-                right.iter().map(|slot| self.profile.key(&slot.name)).collect();
-            left.iter()
-                .filter(|slot| on_right.contains(&self.profile.key(&slot.name)))
-                .map(|slot| slot.name.to_string())
-                .collect()
+                right.iter().filter(is_shown).map(|slot| self.profile.key(&slot.name)).collect();
+            let on_both = left.iter().filter(is_shown).filter(|slot| on_right.contains(&self.profile.key(&slot.name)));
+            on_both.map(|slot| slot.name.to_string()).collect()
         };
         let (mut merged, mut pieces) = (Vec::new(), Vec::new());
         for name in names.cloned().unwrap_or_else(shared) {
@@ -63,7 +63,12 @@ impl Resolver<'_> {
             let equal =
                 Expr::form(Shape::Compare, [Piece::Expr(a.value.clone()), equals, Piece::Expr(b.value.clone())]);
             pieces.extend([Piece::Word("AND"), Piece::Expr(equal)]);
-            merged.push(Slot { name: a.name, value: (self.scoping().merge)(kind, a.value, b.value) });
+            let mut slot = Slot { name: a.name, value: (self.scoping().merge)(kind, a.value, b.value) };
+            // Once `USING` has named an invisible column, `*` shows it on MySQL, though not on MariaDB.
+            if self.is_invisible(&slot) && self.names.catalog().server.starts_with("MySQL") {
+                slot.value = slot.value.in_brackets();
+            }
+            merged.push(slot);
         }
         let frame = self.frame();
         frame.bindings.extend(alias.map(|name| Binding {

@@ -68,9 +68,12 @@ impl Resolver<'_> {
     /// The columns of `*` or `t.*`.
     pub(super) fn star(&mut self, path: &[String]) -> Resolved<Vec<Slot>> {
         let mut slots = self.slots(path)?;
-        let sources = &self.facts.sources;
-        slots.retain(|slot| !matches!(slot.value.kind, Kind::Column(id, index) if sources[id].fields[index].invisible));
+        slots.retain(|slot| !self.is_invisible(slot));
         Ok(self.read_all(slots))
+    }
+
+    pub(super) fn is_invisible(&self, slot: &Slot) -> bool {
+        matches!(slot.value.kind, Kind::Column(id, index) if self.facts.sources[id].fields[index].invisible)
     }
 
     /// Those, and the columns that `*` leaves out. None is noted as read.

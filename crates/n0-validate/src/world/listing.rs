@@ -41,6 +41,7 @@ pub(super) fn visible(
     let types = types.cloned().collect();
     Catalog {
         server: catalog.server.clone(),
+        counts_bytes: catalog.counts_bytes,
         search_path: catalog.search_path.clone(),
         tables,
         types,

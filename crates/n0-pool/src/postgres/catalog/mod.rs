@@ -30,7 +30,8 @@ const FIRST_USER_OID: Oid = 16_384;
 const SERVER: &str = "
     SELECT pg_catalog.split_part(pg_catalog.current_setting('server_version'), ' ', 1),
            pg_catalog.current_schemas(false), current_user,
-           ARRAY(SELECT oid::text FROM pg_catalog.pg_collation WHERE NOT collisdeterministic)";
+           ARRAY(SELECT oid::text FROM pg_catalog.pg_collation WHERE NOT collisdeterministic),
+           pg_catalog.getdatabaseencoding() = 'SQL_ASCII'";
 
 const TYPES: &str = "
     SELECT t.oid, n.nspname, t.typname, CASE WHEN t.typlen = -1 THEN t.typelem ELSE 0::oid END
@@ -61,6 +62,7 @@ pub(super) async fn read(client: &Client) -> Result<Catalog, Error> {
     let mut catalog = Catalog {
         server: format!("PostgreSQL {}", server.try_get::<_, &str>(0)?),
         search_path,
+        counts_bytes: server.try_get(4)?,
         login: server.try_get(2)?,
         nondeterministic_collations: server.try_get(3)?,
         ..Catalog::default()

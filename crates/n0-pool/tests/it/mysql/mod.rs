@@ -5,6 +5,7 @@ mod cost;
 pub(crate) mod driver;
 mod hidden_rows;
 mod values;
+mod wrong_rows;
 
 use n0_pool::Database;
 use n0_testkit::{MySql, mariadb, mysql};

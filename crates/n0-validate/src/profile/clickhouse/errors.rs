@@ -35,7 +35,6 @@ pub(super) fn word(_: &Validator, Report { query, code, message, hint: _ }: &Rep
                 .into();
         }
         "46" | "63" => return "This version of ClickHouse lacks one of the query's functions. Use another.".into(),
-        "241" => return "The query needs more memory than it may use. Filter first, or group by fewer values.".into(),
         "158" | "191" | "307" | "396" => {
             return "The query passed a limit on rows or bytes in the database. Read less data.".into();
         }

@@ -16,7 +16,7 @@ pub(super) fn print(fetch: &Fetch<'_>) -> Result<Wrapped, Rejection> {
 }
 
 fn limited_and_cut(fetch: &Fetch<'_>, sent: &[Sent]) -> Result<String, Rejection> {
-    let Fetch { sql, query, print, rows, cell_chars, has_params: _ } = *fetch;
+    let Fetch { sql, query, print, rows, cell_chars, has_params: _, counts_bytes: _ } = *fetch;
     let cut: Vec<_> = (0..sent.len()).filter(|column| sent[*column] == Sent::Marked).collect();
     match rows {
         None if cut.is_empty() => return Ok(sql.into()),

@@ -12,6 +12,12 @@ pub(super) fn word(validator: &Validator, report: &Report<'_>) -> String {
     // These would name an object that only a rule reads.
     match sqlstate {
         "42501" => return "The database denies access to something that this query needs. Try other tables.".into(),
+        // Its message may name a file or a function of the server's.
+        "XX000" => {
+            return "The database could not handle one of the query's values. Check the size and form of each \
+                    function's arguments."
+                .into();
+        }
         "42703" | "42809" | "42601"
             if ["record type", "record data type", "returning \"record\""]
                 .iter()

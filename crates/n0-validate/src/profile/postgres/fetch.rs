@@ -12,8 +12,14 @@ use crate::ty::{Class, Field};
 /// they share one.
 const PACKED_FROM: usize = 8;
 
+/// The length of a cell.
+struct Cut {
+    chars: usize,
+    counts_bytes: bool,
+}
+
 pub(super) fn print(fetch: &Fetch<'_>) -> Wrapped {
-    let Fetch { sql, query, print: _, rows, cell_chars, has_params } = *fetch;
+    let Fetch { sql, query, print: _, rows, cell_chars, has_params, counts_bytes } = *fetch;
     // It always ends in a limit, so the planner evaluates each of its columns once.
     let inner = match rows {
         Some(rows) if query.limit.is_some() => format!("SELECT * FROM ({sql}) AS r LIMIT {rows}"),
@@ -30,7 +36,7 @@ pub(super) fn print(fetch: &Fetch<'_>) -> Wrapped {
         return (inner, sent);
     }
 
-    let chars = cell_chars.to_string();
+    let chars = Cut { chars: cell_chars, counts_bytes };
     let (mut names, mut items, mut pack) = (String::new(), String::with_capacity(1_024), String::new());
     for (index, (field, sent)) in query.fields.iter().zip(&sent).enumerate() {
         let start = next(&mut names).len();
@@ -66,7 +72,7 @@ fn next(list: &mut String) -> &mut String {
 }
 
 /// Writes a column as text, cut to `chars` if that is given.
-fn text(out: &mut String, column: &str, is_text: bool, chars: Option<&str>) {
+fn text(out: &mut String, column: &str, is_text: bool, chars: Option<&Cut>) {
     if is_text && chars.is_none() {
         return out.push_str(column);
     }
@@ -76,12 +82,28 @@ fn text(out: &mut String, column: &str, is_text: bool, chars: Option<&str>) {
     if !is_text {
         out.extend([" WHEN ", column, " IS NOT DISTINCT FROM NULL THEN NULL"]);
     }
-    if let Some(chars) = chars {
+    if let Some(&Cut { chars, counts_bytes }) = chars {
+        let (value, limit) = ([open, column, close].concat(), chars.to_string());
         // Counting bytes takes no look at the text. A value with more bytes than characters may be padded and not cut.
-        out.extend([" WHEN pg_catalog.int4gt(pg_catalog.octet_length(", open, column, close, "), ", chars]);
-        out.extend([") THEN pg_catalog.concat(pg_catalog.rpad(", open, column, close, ", ", chars, ", ' '), '"]);
-        out.push(MARK);
-        out.extend(["', pg_catalog.textlen(", open, column, close, "))"]);
+        out.extend([
+            " WHEN pg_catalog.int4gt(pg_catalog.octet_length(",
+            &value,
+            "), ",
+            &limit,
+            ") THEN pg_catalog.concat(",
+        ]);
+        if counts_bytes {
+            // The server sends only whole characters of UTF-8, which have up to four bytes each.
+            let start = format!("pg_catalog.rpad({value}, {}, ' ')", 4 * chars + 4);
+            _ = write!(
+                out,
+                r"pg_catalog.regexp_replace({start}, E'[\\xC0-\\xFF][\\x80-\\xBF]*$', ''), '{MARK}', pg_catalog.length(pg_catalog.convert_to({value}, 'UTF8'), 'UTF8'))"
+            );
+        } else {
+            out.extend(["pg_catalog.rpad(", &value, ", ", &limit, ", ' '), '"]);
+            out.push(MARK);
+            out.extend(["', pg_catalog.textlen(", &value, "))"]);
+        }
     }
     out.extend([" ELSE ", open, column, close, " END"]);
 }

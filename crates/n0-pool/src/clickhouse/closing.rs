@@ -1,0 +1,84 @@
+//! Stops a query, and finds out whether it has ended.
+//!
+//! On some versions, `KILL QUERY` and `system.processes` need a grant that an account may lack. Any account can send a
+//! query with the same id, though, which the server refuses for as long as the first one runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::timeout;
+
+use super::error;
+use super::link::{Awaited, Link, Statement, collect, lost};
+use super::session::MOMENT;
+use super::target::Endpoint;
+use crate::engine::{Closing, Fault, Sighting};
+
+const LOOK_DEADLINE: Duration = Duration::from_secs(5);
+
+pub(super) struct Ending {
+    pub(super) endpoint: Arc<Endpoint>,
+    /// Kept open while the reply is awaited, since its start shows that the server has taken the query up.
+    pub(super) link: Link,
+    /// The id of the query whose reply has not been read to its end.
+    pub(super) running: Option<String>,
+    /// That reply, if it has yet to begin.
+    pub(super) awaited: Option<Awaited>,
+    /// Whether the account may have a query replace another of its id.
+    pub(super) may_replace: bool,
+}
+
+#[async_trait]
+impl Closing for Ending {
+    fn was_idle(&self) -> bool {
+        self.running.is_none()
+    }
+
+    async fn hang_up(&mut self) -> bool {
+        self.running.is_none()
+    }
+
+    async fn look(&mut self) -> Sighting {
+        let Some(id) = self.running.clone() else { return Sighting::Gone };
+        let is_running = match timeout(LOOK_DEADLINE, self.stop(&id)).await {
+            Ok(Ok(is_running)) => is_running,
+            Ok(Err(Fault::Unreachable(error))) => return Sighting::of_failed_connect(&error),
+            Ok(Err(_)) | Err(_) => return Sighting::NoAnswer,
+        };
+        let Some(awaited) = &mut self.awaited else {
+            return if is_running { Sighting::Running } else { Sighting::Gone };
+        };
+        if timeout(MOMENT, awaited).await.is_ok() {
+            self.awaited = None;
+            return Sighting::Running;
+        }
+        // With no reply yet, a look that finds nothing has overtaken the query, or met another replica.
+        if is_running { Sighting::Running } else { Sighting::NoAnswer }
+    }
+}
+
+impl Ending {
+    /// Tries each way to stop the query, and says whether it is still running.
+    async fn stop(&mut self, id: &str) -> Result<bool, Fault> {
+        let mut link = Link::open(&self.endpoint, self.link.host).await.map_err(Fault::Unreachable)?;
+        let mut ask = async |sql: &str, settings: &str| {
+            let statement = Statement { sql, format: "TSV", settings, params: &[] };
+            let mut reply = link.send(&self.endpoint, &statement).await?.await.map_err(lost)?;
+            let mut text = Vec::new();
+            collect(reply.body_mut(), &mut text, error::MAX_BYTES).await?;
+            match error::first(&text) {
+                None if !reply.status().is_success() => Err(lost(format!("it answered {}", reply.status()))),
+                refusal => Ok(refusal),
+            }
+        };
+        let was_refused = ask(&format!("KILL QUERY WHERE query_id = '{id}' ASYNC"), "").await?.is_some();
+        if was_refused && !self.may_replace {
+            tracing::warn!("the ClickHouse account cannot stop its queries: grant it SELECT on system.processes");
+        }
+        let replace = "&replace_running_query=1&replace_running_query_max_wait_ms=100";
+        let settings = format!("&query_id={id}{}", if self.may_replace { replace } else { "" });
+        // A refusal for another reason, such as a full server, does not show that the query has ended either.
+        Ok(ask("SELECT 1", &settings).await?.is_some())
+    }
+}

@@ -1,0 +1,41 @@
+//! How large each table was at the latest reading of the catalog, by `database.table`, as a plan names it.
+
+use std::collections::HashMap;
+use std::sync::{PoisonError, RwLock};
+
+use n0_core::catalog::Table;
+
+#[derive(Default)]
+pub(super) struct Sizes(RwLock<HashMap<String, Size>>);
+
+#[derive(Clone, Copy)]
+struct Size {
+    rows: f64,
+    /// Once its data is no longer compressed.
+    bytes: Option<f64>,
+}
+
+impl Sizes {
+    pub(super) fn rows(&self, table: &str) -> Option<f64> {
+        self.size(table).map(|size| size.rows)
+    }
+
+    pub(super) fn bytes(&self, table: &str) -> Option<f64> {
+        self.size(table)?.bytes
+    }
+
+    /// `bytes` has the name and the bytes of each table for which they are known.
+    pub(super) fn replace(&self, tables: &[Table], bytes: Vec<[String; 2]>) {
+        let bytes: HashMap<_, _> = bytes.into_iter().map(|[table, bytes]| (table, bytes.parse().ok())).collect();
+        let size = |table: &Table| {
+            let name = table.name.to_string();
+            let size = Size { rows: table.rows? as f64, bytes: bytes.get(&name).copied().flatten() };
+            Some((name, size))
+        };
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = tables.iter().filter_map(size).collect();
+    }
+
+    fn size(&self, table: &str) -> Option<Size> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(table).copied()
+    }
+}

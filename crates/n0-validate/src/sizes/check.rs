@@ -1,0 +1,290 @@
+//! The checks that the database makes while the query runs, and the refusals that they stand for.
+
+use std::collections::BTreeMap;
+
+use n0_core::{Code, Limits, Rejection};
+
+use super::rules::Rules;
+use super::size::{Size, Value};
+use super::{Bounded, Sizer, unbounded};
+use crate::Validator;
+use crate::syntax::{Literal, Shape};
+use crate::tree::{Expr, Piece};
+use crate::ty::{Class, Ty};
+use crate::walk::{self, Reads};
+
+/// Which limit a check holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Limit {
+    Value,
+    Memory,
+    Steps,
+}
+
+/// A number that the database takes from one operand of a call.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Measure {
+    /// Its size in bytes.
+    Bytes(usize),
+    /// The operand itself, which is a count.
+    Count(usize),
+    /// What this SQL gives, with `#` for the operand.
+    Sql(usize, &'static str),
+}
+
+/// A product of measures, which must stay within a limit.
+#[derive(Debug, Clone)]
+pub(super) struct Check {
+    pub limit: Limit,
+    pub factor: f64,
+    pub measures: Vec<Measure>,
+    /// Whether the product counts once for each row of the block that the database is computing.
+    pub for_each_row: bool,
+}
+
+/// The operands of one call or operator, and the checks that they need.
+pub(super) struct Call<'a> {
+    pub name: &'a str,
+    pub values: Vec<Value>,
+    pub checks: Vec<Check>,
+    /// The result's [`Value::checked_square`].
+    pub checked_square: Option<f64>,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(name: &'a str, values: Vec<Value>) -> Self {
+        Self { name, values, checks: Vec::new(), checked_square: None }
+    }
+
+    /// The memory of computing the operands. The database computes one again for each measure of it.
+    pub(super) fn memory(&self) -> Size {
+        let mut memory = Size::default();
+        self.values.iter().for_each(|operand| memory.add(&operand.memory, 1.0));
+        for equal in self.checks.iter().flat_map(|check| check.measures.chunk_by(|a, b| a == b)) {
+            let operand = &self.values[equal[0].operand()];
+            memory.add(&operand.memory, 1.0);
+            // It is copied to be measured, and printing it takes a buffer too.
+            memory.add(&operand.size.built(), if operand.prints_larger { 4.0 } else { 1.0 });
+        }
+        memory
+    }
+}
+
+impl Limit {
+    /// The number that a failed check puts in the database's error. Adding 1,000 to it overflows in MySQL, which has no
+    /// other way to raise an error in an expression.
+    fn marker(self) -> &'static str {
+        match self {
+            Self::Value => "18446744073709551001",
+            Self::Memory => "18446744073709551002",
+            Self::Steps => "18446744073709551003",
+        }
+    }
+
+    pub(super) fn refusal(self, limits: &Limits) -> Rejection {
+        let message = match self {
+            Self::Value => format!(
+                "A value of this query is too large. One may have {} bytes, and fewer if the query works on many. \
+                 Aggregate fewer rows, use smaller counts, or cut long text with left() first.",
+                limits.value_bytes
+            ),
+            Self::Memory => format!(
+                "The values of this query would take more than {} bytes of the database's memory. Collect fewer rows, \
+                 or build fewer and shorter values.",
+                limits.memory_bytes
+            ),
+            Self::Steps => "This query searches or compares values that are too large, which would take too long. \
+                            Shorten one side, or compare rows with a join in place of two arrays."
+                .into(),
+        };
+        Rejection::new(Code::TooLarge, message)
+    }
+}
+
+/// The refusal that a database's error stands for, if one of n0's checks or a limit that n0 set raised it.
+pub(crate) fn exceeded_limit(validator: &Validator, code: &str, message: &str) -> Option<Rejection> {
+    let limits = &validator.limits;
+    if let Some((_, message)) = Rules::of(validator).limit_errors.iter().find(|(known, _)| *known == code) {
+        return Some(Rejection::new(Code::TooLarge, *message));
+    }
+    // The error may go on to quote the rest of the query, and with it other checks.
+    let start = &message[..message.floor_char_boundary(100)];
+    let found = [Limit::Value, Limit::Memory, Limit::Steps].map(|limit| Some((start.find(limit.marker())?, limit)));
+    found.into_iter().flatten().min_by_key(|(at, _)| *at).map(|(_, limit)| limit.refusal(limits))
+}
+
+impl Measure {
+    fn operand(self) -> usize {
+        let (Self::Bytes(at) | Self::Count(at) | Self::Sql(at, _)) = self;
+        at
+    }
+
+    /// Its value, if the query says.
+    pub(super) fn known(self, values: &[Value]) -> Option<f64> {
+        let Some(value) = values.get(self.operand()) else { return Some(0.0) };
+        match self {
+            Self::Bytes(_) => value.constant.as_ref().map(|_| value.size.fixed),
+            Self::Count(_) => value.number(),
+            Self::Sql(..) => None,
+        }
+    }
+}
+
+impl Check {
+    /// A check of the product, with the measures that the query itself gives already multiplied out.
+    pub(super) fn new(limit: Limit, factor: f64, measures: &[Measure], values: &[Value]) -> Self {
+        let known = measures.iter().filter_map(|measure| measure.known(values)).product::<f64>();
+        let measures = measures.iter().copied().filter(|measure| measure.known(values).is_none()).collect();
+        Self { limit, factor: factor * known, measures, for_each_row: false }
+    }
+}
+
+impl Sizer<'_> {
+    /// Notes a check that a call needs.
+    pub(super) fn require(&mut self, call: &mut Call<'_>, mut check: Check) -> Bounded<()> {
+        if check.limit != Limit::Steps && !self.rules.checks_values() {
+            return Ok(());
+        }
+        for measure in &mut check.measures {
+            if let Measure::Bytes(at) = *measure
+                && call.values[at].prints_larger
+            {
+                *measure = Measure::Sql(at, self.rules.sql.printed_bytes);
+            }
+            if call.values[measure.operand()].is_volatile && !self.rules.shares_equal_calls() {
+                return unbounded(format!(
+                    "The size of an operand of `{}` depends on chance, so it cannot be checked. Use a constant or a column.",
+                    call.name
+                ));
+            }
+        }
+        self.totals.checks += 1;
+        self.totals.step_shares += f64::from(check.limit == Limit::Steps);
+        call.checks.push(check);
+        Ok(())
+    }
+
+    /// Holds one operand to the limit on a value, unless the database limits a query's memory itself.
+    pub(super) fn measure(&mut self, call: &mut Call<'_>, at: usize) -> Bounded<()> {
+        self.require(
+            call,
+            Check { limit: Limit::Value, factor: 1.0, measures: vec![Measure::Bytes(at)], for_each_row: false },
+        )?;
+        call.values[at].size = Size::checked();
+        Ok(())
+    }
+
+    /// Puts each check around an operand that it measures. It must be inside the call, since a database may compute a
+    /// call of constants before it looks at a `CASE` around it.
+    pub(super) fn add_checks(&mut self, checks: &[Check], operands: &mut [&mut Expr]) -> Bounded<()> {
+        if self.plan.shares.is_none() {
+            return Ok(());
+        }
+        let mut conditions = BTreeMap::<_, Expr>::new();
+        for Check { limit, factor, measures, for_each_row } in checks {
+            let mut product = self.number(*factor);
+            for equal in measures.chunk_by(|a, b| a == b) {
+                let operand = &*operands[equal[0].operand()];
+                let mut measured = match equal[0] {
+                    Measure::Bytes(_) => self.bytes(operand)?,
+                    Measure::Count(_) => fill(self.rules.sql.count, [self.copy(operand)?]),
+                    Measure::Sql(_, sql) => self.measured(sql, operand)?,
+                };
+                if equal.len() > 1 {
+                    measured = fill(self.rules.sql.power, [measured, self.number(equal.len() as f64)]);
+                }
+                product = fill("# * #", [product, measured]);
+            }
+            // A string or a parameter would lose the type that it takes from its place. And a database that computes
+            // blocks of rows would copy a constant for each row.
+            let drawback = |at: &usize| (operands[*at].ty == Ty::Untyped, !Reads::of(operands[*at]).is_correlated());
+            let at = measures.iter().map(|measure| measure.operand()).min_by_key(drawback);
+            let Some(at) = at else { continue };
+            let block = self.rules.sql.block_rows.filter(|_| *for_each_row);
+            let for_block = block
+                .map(|rows| Ok::<_, Rejection>(fill("# * #", [self.copy(&product)?, fill(rows, [])])))
+                .transpose()?;
+            // The check of one row stays beside that of the block, since the database can make it while it plans.
+            let all = [product].into_iter().chain(for_block).map(|product| self.within(product, *limit));
+            let all = conditions.remove(&at).into_iter().chain(all).reduce(|a, b| fill("# AND #", [a, b]));
+            conditions.extend(all.map(|all| (at, all)));
+        }
+        for (at, condition) in conditions {
+            self.only_if(condition, operands[at])?;
+        }
+        Ok(())
+    }
+
+    /// A condition that is true if the amount is `NULL` or within the limit, and otherwise fails the query.
+    pub(super) fn within(&self, amount: Expr, limit: Limit) -> Expr {
+        let shares = self.plan.shares;
+        let most = match limit {
+            Limit::Value => shares.map_or(0.0, |shares| shares.bytes),
+            Limit::Steps => shares.map_or(0.0, |shares| shares.steps),
+            Limit::Memory => self.limits.memory_bytes as f64,
+        };
+        self.at_most(amount, most, limit)
+    }
+
+    pub(super) fn at_most(&self, amount: Expr, most: f64, limit: Limit) -> Expr {
+        let is_over = fill("coalesce(# > #, FALSE)", [amount, self.number(most.floor())]);
+        let sql = self.rules.sql.unless;
+        let mut pieces = fill(sql, [is_over]).pieces().to_vec();
+        // The marker may stand inside a string, so it is joined to the words around it.
+        for piece in &mut pieces {
+            if let Piece::Word(word) = piece
+                && word.contains("MARKER")
+            {
+                *piece = Piece::Symbol(word.replace("MARKER", limit.marker()));
+            }
+        }
+        Expr::form(CHECK, pieces)
+    }
+
+    /// Makes the database evaluate the condition before it hands the value on.
+    pub(super) fn only_if(&mut self, condition: Expr, value: &mut Expr) -> Bounded<()> {
+        let sql = self.rules.sql.only_if;
+        // A dialect may need the value in both branches, to keep its type.
+        let again = if sql.matches('#').count() > 2 { Some(self.copy(value)?) } else { None };
+        value.wrap(|value| fill(sql, [condition, *value].into_iter().chain(again)).kind);
+        Ok(())
+    }
+
+    /// The size of an operand in bytes.
+    pub(super) fn bytes(&mut self, operand: &Expr) -> Bounded<Expr> {
+        let is_text = operand.ty.class() == Some(Class::Text);
+        self.measured(if is_text { self.rules.sql.text_bytes } else { self.rules.sql.bytes }, operand)
+    }
+
+    /// The number that this SQL takes from an operand.
+    pub(super) fn measured(&mut self, sql: &'static str, operand: &Expr) -> Bounded<Expr> {
+        Ok(fill(self.rules.sql.number, [fill(sql, [self.copy(operand)?])]))
+    }
+
+    /// With an exponent, it is a float in every dialect.
+    pub(super) fn number(&self, value: f64) -> Expr {
+        fill(self.rules.sql.number, [Expr::literal(Literal::Number(format!("{:e}", value.min(1e100))))])
+    }
+
+    /// Checks inside checks double at each level, so the copies count against the limit on a query's size.
+    pub(super) fn copy(&mut self, operand: &Expr) -> Bounded<Expr> {
+        self.copied += walk::size(operand);
+        if self.copied > self.limits.expanded_nodes {
+            return Err(Rejection::new(
+                Code::TooComplex,
+                "The query nests too many functions that can enlarge a value. Use fewer steps.",
+            ));
+        }
+        Ok(crate::with_stack(|| operand.clone()))
+    }
+}
+
+/// No pass knows this construct, so each takes it for one that can fail.
+const CHECK: Shape = Shape::Special("size_check");
+
+/// n0's own SQL, with these expressions in place of its `#`s.
+pub(super) fn fill(sql: &'static str, holes: impl IntoIterator<Item = Expr>) -> Expr {
+    let mut holes = holes.into_iter().map(Piece::Expr);
+    let pieces = sql.split('#').flat_map(|words| [Some(Piece::Word(words.trim())), holes.next()]);
+    Expr::form(CHECK, pieces.flatten().collect::<Vec<_>>())
+}

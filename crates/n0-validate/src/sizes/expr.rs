@@ -1,0 +1,325 @@
+//! The value of each kind of expression.
+
+use std::sync::Arc;
+
+use super::check::Call;
+use super::query::key_memory;
+use super::rules::{Growth, Rule, Work};
+use super::size::{Origin, STORED_BYTES, Size, Value};
+use super::{Bounded, Sizer, unbounded};
+use crate::syntax::Shape;
+use crate::tree::{Expr, Kind, Piece, SourceId};
+use crate::ty::{Class, Ty};
+
+/// Comparing a stored value takes a look at it, and keeps no copy.
+const COMPARISONS_PER_COPY: f64 = 16.0;
+
+impl Sizer<'_> {
+    pub(super) fn expr(&mut self, expr: &mut Expr) -> Bounded<Value> {
+        let value = crate::with_stack(|| match &mut expr.kind {
+            Kind::Column(id, index) => Ok(self.column(*id, *index)),
+            Kind::Row(id, _) => Ok(self.row(*id)),
+            Kind::Literal(literal) => Ok(Value::of_literal(literal)),
+            Kind::Param(number) => Ok(self.params[*number - 1].clone()),
+            Kind::Claim(_) => Ok(Value::short()),
+            Kind::Guarded(_, inner) | Kind::Evaluated(inner) | Kind::AnyValue(inner) => self.expr(inner),
+            Kind::Form(shape, _) => {
+                let shape = *shape;
+                self.form(shape, expr)
+            }
+        })?;
+        let is_short = value.constant.is_none() && expr.ty.class().is_some_and(Class::is_short);
+        Ok(if is_short { value.shortened() } else { value })
+    }
+
+    fn form(&mut self, shape: Shape, expr: &mut Expr) -> Bounded<Value> {
+        match shape {
+            Shape::Operation => self.operation(expr),
+            Shape::Call | Shape::Special(_) => self.call(expr),
+            Shape::Cast => self.cast(expr),
+            Shape::Compare | Shape::Among | Shape::Quantified => self.comparison(expr),
+            Shape::And | Shape::Or | Shape::Not | Shape::Test | Shape::Exists => Ok(self.choice(expr)?.shortened()),
+            Shape::Row | Shape::Array => {
+                let elements = expr.operands().map(|item| item.pieces().len().max(1) as f64).sum();
+                let value = self.construct("ARRAY", Rule::new(Growth::Sum(2.0)), expr)?;
+                Ok(Value {
+                    elements: Some(elements),
+                    prints_larger: value.prints_larger || shape == Shape::Row,
+                    ..value
+                })
+            }
+            Shape::Subscript | Shape::Sign => self.construct("[]", Rule::new(Growth::Part), expr),
+            // A result column that is named again, or a lambda's parameter.
+            Shape::Alias => Ok(Value { reads_row: true, ..Value::of(Size::checked()) }),
+            Shape::Lambda => Ok(Value { size: Size::checked(), ..self.choice(expr)? }),
+            Shape::Declared => Ok(self.declared(expr)),
+            Shape::Grouping => {
+                self.totals.has_grouping_sets |= ["ROLLUP", "CUBE", "SETS"].iter().any(|word| expr.has_word(word));
+                self.choice(expr)
+            }
+            Shape::Nested | Shape::Collate | Shape::Case | Shape::Subquery => self.choice(expr),
+            Shape::Sort | Shape::Clause | Shape::Set | Shape::Matcher => self.choice(expr),
+        }
+    }
+
+    /// The values of a construct's operands, and those of the queries in it.
+    pub(super) fn operands(&mut self, expr: &mut Expr) -> Bounded<(Vec<Value>, Vec<Value>)> {
+        let (mut values, mut queries) = (Vec::new(), Vec::new());
+        for piece in expr.pieces_mut() {
+            match piece {
+                Piece::Expr(operand) => values.push(self.expr(operand)?),
+                Piece::Query(query) => queries.push(self.subquery(query)?),
+                Piece::Word(_) | Piece::Label(_) | Piece::Symbol(_) | Piece::Function(_) => {}
+            }
+        }
+        Ok((values, queries))
+    }
+
+    /// A construct that gives one of its operands as it is.
+    fn choice(&mut self, expr: &mut Expr) -> Bounded<Value> {
+        let (values, queries) = self.operands(expr)?;
+        Ok(either(values.into_iter().chain(queries)))
+    }
+
+    /// Applies a rule to all of a construct's operands.
+    pub(super) fn construct(&mut self, name: &str, rule: Rule, expr: &mut Expr) -> Bounded<Value> {
+        let (values, queries) = self.operands(expr)?;
+        let mut call = Call::new(name, values);
+        let mut value = self.apply(rule, &mut call)?;
+        if expr.has_word("DISTINCT") {
+            call.values.iter().for_each(|key| value.memory.add(&key_memory(key), 1.0));
+        }
+        self.add_checks(&call.checks, &mut arguments(expr))?;
+        for query in &queries {
+            value.size.add(&query.size, 1.0);
+            value.memory.add(&query.memory, 1.0);
+        }
+        Ok(value)
+    }
+
+    fn call(&mut self, expr: &mut Expr) -> Bounded<Value> {
+        let name = match (expr.callee(), expr.shape()) {
+            (Some(callee), _) => bare_name(&callee.sql).to_ascii_lowercase(),
+            (None, Some(Shape::Special(name))) => name.into(),
+            (None, _) => String::new(),
+        };
+        let mut rule = self.rules.function(&name);
+        let is_named = |operand: &Expr| operand.shape() == Some(Shape::Clause) && operand.has_word("=>");
+        if expr.operands().take(rule.positions()).any(is_named) {
+            return unbounded(format!("Pass the first arguments of `{name}` by position, not by name."));
+        }
+        // One array then stands for any number of arguments.
+        if rule.growth == Growth::Separates && expr.operands().any(|operand| operand.has_word("VARIADIC")) {
+            rule.growth = Growth::Inserts { target: None, values: &[1] };
+        }
+        let mut value = match rule.growth {
+            _ if expr.query().is_some() && matches!(&*name, "array" | "json_array") => self.collected_query(expr)?,
+            Growth::Collects(overhead) => self.aggregate(rule, overhead, expr)?,
+            _ => self.construct(&name, rule, expr)?,
+        };
+        value.is_volatile |= expr.callee().is_some_and(|callee| callee.volatile);
+        if matches!(expr.shape(), Some(Shape::Special(_))) {
+            self.pad_to_types(&mut value, symbols(expr))?;
+        }
+        Ok(value)
+    }
+
+    fn cast(&mut self, expr: &mut Expr) -> Bounded<Value> {
+        let words =
+            expr.pieces().iter().filter_map(|piece| if let Piece::Word(word) = piece { Some(*word) } else { None });
+        let target = symbols(expr).next().or(words.skip_while(|word| *word != "AS").nth(1)).unwrap_or_default();
+        let (mut rule, target) = (self.rules.cast(bare_name(target), &expr.ty), target.to_owned());
+        if let (Some(length), Ty::Array(_)) = (padded_length(&target), &expr.ty) {
+            rule.growth = Growth::Sum(length);
+        }
+        // A constant that is read as another type is still that constant.
+        let is_constant = |operand: &Expr| matches!(operand.kind, Kind::Literal(_) | Kind::Param(_));
+        let constant = match &mut expr.operands_mut().collect::<Vec<_>>()[..] {
+            [operand] if is_constant(operand) && padded_length(&target).is_none() => Some(self.expr(operand)?),
+            _ => None,
+        };
+        let mut value = self.construct("CAST", rule, expr)?;
+        if let Some(Value { size, constant, elements, .. }) = constant {
+            value = Value { size, constant, elements, ..value };
+        }
+        // A stored text that is read as a number is short, or fails.
+        if expr.ty.class() == Some(Class::Decimal) {
+            value.size = value.size.without(|origin| origin != Origin::Recursion);
+        }
+        self.pad_to_types(&mut value, [&*target].into_iter())?;
+        Ok(value)
+    }
+
+    /// Allows for the types such as `char(n)` that a value is made to fit.
+    pub(super) fn pad_to_types<'t>(&self, value: &mut Value, types: impl Iterator<Item = &'t str>) -> Bounded<()> {
+        for (name, length) in types.filter_map(|name| Some((name, padded_length(name)?))) {
+            if length > 1_000.0 && name.ends_with("[]") {
+                return unbounded("An array of so long a padded type is too large. Use text[].");
+            }
+            value.size.fixed += length;
+            value.memory.fixed += length;
+            value.is_padded |= !value.size.is_small();
+        }
+        Ok(())
+    }
+
+    /// A chain of operators, which the database applies from the left.
+    fn operation(&mut self, expr: &mut Expr) -> Bounded<Value> {
+        let Kind::Form(_, pieces) = &mut expr.kind else { return Ok(Value::short()) };
+        let (mut left, mut rule, mut at) = (None::<(Value, Ty)>, Rule::new(Growth::Part), 0);
+        while at < pieces.len() {
+            let (right, ty) = match &mut pieces[at] {
+                Piece::Expr(operand) => (self.expr(operand)?, operand.ty.clone()),
+                Piece::Query(query) => (self.subquery(query)?, Ty::Unknown),
+                other => {
+                    rule = self.operator(other).unwrap_or(rule);
+                    at += 1;
+                    continue;
+                }
+            };
+            let Some((value, left_ty)) = left.take() else {
+                (left, at) = (Some((right, ty)), at + 1);
+                continue;
+            };
+            // Only arrays and JSON are compared element by element. Ranges and extensions' types are not.
+            let is_whole = |ty: &Ty| ty.class().is_some_and(|class| class != Class::Groupable);
+            if matches!(rule.work, Work::Contains(_)) && (is_whole(&left_ty) || is_whole(&ty)) {
+                rule.work = Work::Shapes;
+            }
+            let mut call = Call::new("an operator", vec![value, right]);
+            left = Some((self.apply(rule, &mut call)?, Ty::Unknown));
+            if !call.checks.is_empty() && self.plan.shares.is_some() {
+                at = self.add_operator_checks(&call, pieces, at)?;
+            }
+            (rule, at) = (Rule::new(Growth::Part), at + 1);
+        }
+        Ok(left.map_or_else(Value::short, |(value, _)| value))
+    }
+
+    fn operator(&self, piece: &Piece) -> Option<Rule> {
+        match piece {
+            Piece::Symbol(symbol) => {
+                let qualified = symbol.strip_prefix("OPERATOR(").and_then(|rest| rest.strip_suffix(')'));
+                self.rules.operator(qualified.and_then(|name| name.rsplit('.').next()).unwrap_or(symbol))
+            }
+            Piece::Word(word) => self.rules.operator(word),
+            _ => None,
+        }
+    }
+
+    /// Adds the checks of the operator whose right operand is at `right`, and returns that operand's new place.
+    fn add_operator_checks(&mut self, call: &Call<'_>, pieces: &mut Vec<Piece>, right: usize) -> Bounded<usize> {
+        // All that comes before the operator is its left operand.
+        let is_operand = |piece: &Piece| matches!(piece, Piece::Expr(_) | Piece::Query(_) | Piece::Word(")"));
+        let end = pieces[..right].iter().rposition(is_operand).map_or(0, |last| last + 1);
+        let mut left = match <[Piece; 1]>::try_from(pieces.drain(..end).collect::<Vec<_>>()) {
+            Ok([Piece::Expr(only)]) => only,
+            Ok(other) => Expr::form(Shape::Operation, other),
+            Err(several) => Expr::form(Shape::Operation, several),
+        };
+        match &mut pieces[right - end] {
+            Piece::Expr(right) => self.add_checks(&call.checks, &mut [&mut left, right])?,
+            other => self.add_checks_against_rows(&call.checks, &mut left, other)?,
+        }
+        pieces.insert(0, Piece::Expr(left));
+        Ok(right - end + 1)
+    }
+
+    /// Comparing two long values takes a look at both. A short one ends the comparison early.
+    fn comparison(&mut self, expr: &mut Expr) -> Bounded<Value> {
+        let (values, queries) = self.operands(expr)?;
+        let is_long = |value: &&Value| !value.size.is_small();
+        let mut looked_at = Size::default();
+        if let [first, others @ ..] = &values[..]
+            && is_long(&first)
+        {
+            for other in others.iter().filter(is_long) {
+                looked_at.add(&first.size, COMPARISONS_PER_COPY.recip());
+                looked_at.add(&other.size, COMPARISONS_PER_COPY.recip());
+            }
+        }
+        let mut value = either(values.into_iter().chain(queries));
+        value.memory.add(&looked_at, 1.0);
+        Ok(value.shortened())
+    }
+
+    /// ClickHouse's placeholder, `{p1:String}`.
+    fn declared(&self, expr: &Expr) -> Value {
+        let number = symbols(expr).find_map(|sql| sql.strip_prefix("{p")?.split_once(':')?.0.parse::<usize>().ok());
+        number.and_then(|number| self.params.get(number - 1)).cloned().unwrap_or_else(|| Value::of(Size::checked()))
+    }
+
+    pub(super) fn column(&self, id: SourceId, index: usize) -> Value {
+        let class = self.sources[id].fields[index].ty.class();
+        match self.columns[id].as_ref().and_then(|columns| columns.get(index).or(columns.last())) {
+            Some(value) => value.clone(),
+            None if class == Some(Class::Decimal) => Value { reads_row: true, ..Value::short() },
+            None => {
+                let share = self.rules.largest_stored(class).map_or(1.0, |bytes| bytes / STORED_BYTES);
+                Value { reads_row: true, ..Value::of(self.stored(id, Some(index)).times(share)) }
+            }
+        }
+    }
+
+    fn row(&self, id: SourceId) -> Value {
+        let Some(columns) = &self.columns[id] else {
+            return Value::of(self.stored(id, None));
+        };
+        // As text, a row doubles the quotes in its fields.
+        let mut row = either(columns.iter().cloned());
+        row.size = columns.iter().fold(Size::default(), |mut size, column| {
+            size.add(&column.size, 2.0);
+            size
+        });
+        Value { constant: None, elements: None, checked_square: None, is_json: false, prints_larger: true, ..row }
+    }
+
+    /// A stored value, or with `None` a stored row.
+    fn stored(&self, id: SourceId, column: Option<usize>) -> Size {
+        let table = self.sources[id].table.as_ref().map_or(0, |table| Arc::as_ptr(table).addr());
+        Size::unchecked(Origin::Stored(table, column))
+    }
+}
+
+/// A bound on whichever of these values is taken, with the memory of computing them all.
+pub(super) fn either(mut values: impl Iterator<Item = Value>) -> Value {
+    let first = values.next().unwrap_or_else(Value::short);
+    values.fold(first, |mut bound, other| {
+        bound.raise_to(&other);
+        bound.memory.add(&other.memory, 1.0);
+        bound
+    })
+}
+
+/// A construct's operands, each without the keywords that an argument or a sort key may have around it.
+pub(super) fn arguments(expr: &mut Expr) -> Vec<&mut Expr> {
+    fn bare(operand: &mut Expr) -> &mut Expr {
+        let is_wrapped = matches!(operand.shape(), Some(Shape::Clause | Shape::Sort | Shape::Lambda));
+        if is_wrapped && operand.operands().next().is_some() {
+            return operand.operands_mut().next().map(bare).unwrap_or_else(|| unreachable!("it has an operand"));
+        }
+        operand
+    }
+    expr.operands_mut().map(bare).collect()
+}
+
+fn symbols(expr: &Expr) -> impl Iterator<Item = &str> {
+    expr.pieces().iter().filter_map(|piece| if let Piece::Symbol(sql) = piece { Some(&**sql) } else { None })
+}
+
+/// A function's or type's name, without its schema, quotes and modifiers.
+fn bare_name(sql: &str) -> &str {
+    let name = sql.split(['(', '[']).next().unwrap_or(sql);
+    name.rsplit('.').next().unwrap_or(name).trim_matches(['"', '`'])
+}
+
+/// The `n` of a type that pads its values, such as `char(n)` or `bit(n)`.
+fn padded_length(sql: &str) -> Option<f64> {
+    const PADDED: [&str; 8] =
+        ["char", "character", "nchar", "national char", "national character", "bpchar", "bit", "fixedstring"];
+    let length = sql.split_once('(')?.1.split(')').next()?.trim_matches('\'');
+    PADDED
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(bare_name(sql)))
+        .then(|| crate::parse::number::value(length).unwrap_or(1e9))
+}

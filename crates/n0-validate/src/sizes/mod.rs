@@ -1,0 +1,174 @@
+//! Bounds the memory that a query's values take in the database, and the work of calls that it cannot interrupt.
+//!
+//! A plan's cost says nothing of either: `strpos(repeat('a', 4000000), 'b' || repeat('a', 2000000))` costs 0.01, and
+//! runs for minutes past any timeout. So n0 works out an upper bound on the [size] of each expression:
+//!
+//! - If constants alone decide a size, and it is over a limit, the query is refused.
+//! - If the data decide it, the query gets a [check] that fails before the work is done. `repeat(name, n)` becomes
+//!   `repeat(CASE WHEN <octet_length(name) * n is within the limit, or else fail> THEN name END, n)`.
+//! - A query that reads each stored column a few times, and searches it only for short constants, stays as it is.
+//!
+//! This runs before the predicate guard, which then keeps the checks away from hidden rows like anything else that can
+//! fail. [`expansion`] bounds the size of the query itself.
+
+mod check;
+mod collecting;
+mod expansion;
+mod expr;
+mod growth;
+mod query;
+mod rules;
+mod size;
+mod work;
+
+use std::rc::Rc;
+
+use n0_core::{Code, Limits, Param, Rejection};
+
+use self::check::Limit;
+pub(crate) use self::check::exceeded_limit;
+use self::rules::Rules;
+use self::size::{Origin, STORED_BYTES, Size, Value};
+use crate::Validator;
+use crate::tree::{Query, Source};
+
+type Bounded<T> = Result<T, Rejection>;
+
+/// Adds the checks that the query needs, or refuses it. Returns the setting that resets their counter.
+pub(crate) fn bound(
+    validator: &Validator,
+    query: &mut Query,
+    sources: &[Source],
+    params: &[Param],
+) -> Bounded<Option<(String, String)>> {
+    let (rules, limits) = (Rules::of(validator), &validator.limits);
+    expansion::check(rules, limits, query, sources)?;
+
+    let params: Vec<_> = params.iter().map(Value::of_param).collect();
+    let walk = |query: &mut Query, plan: &Plan| {
+        let mut sizer = Sizer::new(rules, limits, sources, &params, plan);
+        sizer.outermost(query).map(|()| sizer.totals)
+    };
+    let mut plan = Plan::default();
+    let mut totals = walk(query, &plan)?;
+    if totals.quoted.stored_over(limits.memory_bytes as f64 / STORED_BYTES).next().is_some() {
+        let message = "The query compares one long column with other tables too many times. Filter on it in a \
+                       subquery, and join that.";
+        return Err(Rejection::new(Code::TooComplex, message));
+    }
+    if rules.checks_values() && plan.note_overused_columns(&totals, limits) {
+        totals = walk(query, &plan)?;
+    }
+    plan.share_limits(&totals, limits)?;
+    if totals.checks > 0 {
+        walk(query, &plan)?;
+        expansion::check(rules, limits, query, sources)?;
+    }
+    Ok(rules.counter().filter(|_| totals.counts_bytes).map(|name| (name.into(), "0".into())))
+}
+
+/// Walks a query, and adds up what its values take. It adds the checks only once its plan has their limits.
+struct Sizer<'a> {
+    rules: &'static Rules,
+    limits: &'a Limits,
+    sources: &'a [Source],
+    params: &'a [Value],
+    plan: &'a Plan,
+    /// The columns of each source that is not a table, once the walk has passed it.
+    columns: Vec<Option<Rc<[Value]>>>,
+    /// The `WITH` queries in scope, innermost last.
+    ctes: Vec<(String, Rc<[Value]>)>,
+    /// Whether the walk is in `WHERE` or `ON`.
+    in_condition: bool,
+    /// How many expressions have been copied into checks.
+    copied: usize,
+    totals: Totals,
+}
+
+/// What one walk has added up.
+#[derive(Default)]
+struct Totals {
+    /// The memory for one row of every select. The database frees none of it until the row is done.
+    memory: Size,
+    /// The part of that which `WHERE` and `ON` take.
+    in_conditions: Size,
+    /// The stored values that a plan may quote.
+    quoted: Size,
+    /// The most copies of a checked value that any one value holds.
+    most_copies: f64,
+    /// The steps of the calls whose operands' sizes are known.
+    known_steps: f64,
+    checks: usize,
+    /// How many shares of the steps the other calls take.
+    step_shares: f64,
+    /// Whether some check counts bytes across rows.
+    counts_bytes: bool,
+    /// Whether one row may belong to several groups.
+    has_grouping_sets: bool,
+}
+
+/// What earlier walks have decided.
+#[derive(Default)]
+struct Plan {
+    /// The stored columns that are copied so often that they need a check.
+    overused: Vec<Origin>,
+    /// Those that need it in `WHERE` and `ON` too, where a check may cost the query an index.
+    overused_in_conditions: Vec<Origin>,
+    /// Set for the last walk, which adds the checks.
+    shares: Option<Shares>,
+}
+
+/// What each check allows. All have the same numbers, so that equal expressions stay equal for `GROUP BY`.
+#[derive(Clone, Copy)]
+struct Shares {
+    bytes: f64,
+    steps: f64,
+    /// Whether a finished group gives its bytes back to the counter.
+    groups_free_memory: bool,
+}
+
+impl<'a> Sizer<'a> {
+    fn new(
+        rules: &'static Rules,
+        limits: &'a Limits,
+        sources: &'a [Source],
+        params: &'a [Value],
+        plan: &'a Plan,
+    ) -> Self {
+        let (columns, ctes, totals) = (vec![None; sources.len()], Vec::new(), Totals::default());
+        Self { rules, limits, sources, params, plan, columns, ctes, in_condition: false, copied: 0, totals }
+    }
+}
+
+impl Plan {
+    /// Returns whether there are any.
+    fn note_overused_columns(&mut self, totals: &Totals, limits: &Limits) -> bool {
+        let most_copies = limits.memory_bytes as f64 / STORED_BYTES;
+        self.overused = totals.memory.stored_over(most_copies).collect();
+        self.overused_in_conditions = totals.in_conditions.stored_over(most_copies).collect();
+        !self.overused.is_empty()
+    }
+
+    /// Divides what the constants leave of each limit among the checks.
+    fn share_limits(&mut self, totals: &Totals, limits: &Limits) -> Bounded<()> {
+        let memory = limits.memory_bytes as f64 - totals.memory.fixed;
+        let steps = limits.comparison_steps as f64 - totals.known_steps;
+        if memory < 0.0 {
+            return Err(Limit::Memory.refusal(limits));
+        } else if steps < 0.0 {
+            return Err(Limit::Steps.refusal(limits));
+        }
+        let largest = limits.value_bytes as f64 / totals.most_copies.max(1.0);
+        self.shares = Some(Shares {
+            bytes: largest.min(memory / totals.memory.checked.max(1.0)),
+            steps: steps / totals.step_shares.max(1.0),
+            groups_free_memory: !totals.has_grouping_sets,
+        });
+        Ok(())
+    }
+}
+
+/// The refusal of a form whose size n0 cannot bound.
+fn unbounded<T>(advice: impl Into<String>) -> Bounded<T> {
+    Err(Rejection::new(Code::Unsupported, advice.into()))
+}
