@@ -19,6 +19,7 @@ use crate::parse::{Level, Readers};
 use crate::print::fetch::{Fetch, Wrapped};
 use crate::resolve::Scoping;
 use crate::ty::Class;
+use crate::world::CompiledRule;
 use crate::{Validator, syntax, tree};
 
 /// Advice for a syntax error, given the text before and after it.
@@ -120,6 +121,8 @@ pub(crate) struct Planner {
     pub opaque_to_cost: Rewrite,
     /// Makes the form that runs, if even the order of a query's rows would tell exact values.
     pub opaque_to_run: Option<Rewrite>,
+    /// Hides those of a row filter's own conditions that would have the planner look the caller's values up.
+    pub opaque_filter: fn(&mut tree::Expr, &[tree::Source], &CompiledRule),
     /// Whether a plan's JSON quotes names with no escapes.
     pub quotes_raw: bool,
     /// Steers a secured query around the planner's own faults.

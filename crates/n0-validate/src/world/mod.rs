@@ -80,6 +80,8 @@ pub(crate) struct CompiledRule {
     pub may_quote: bool,
     /// The real columns that the filter holds equal to a claim, whatever else it asks.
     pub claim_columns: Vec<String>,
+    /// Whether the filter asks nothing but that, so that every row with those values is the caller's.
+    pub has_only_claims: bool,
     /// The real table's primary key and indexes, those over hidden and masked columns among them.
     pub primary_key: Vec<String>,
     pub indexes: Vec<Index>,

@@ -145,8 +145,12 @@ impl<'a> Compiler<'a> {
         if is_filter {
             let columns = expr.conjuncts().into_iter().filter_map(claim_column);
             rule.claim_columns.extend(columns.map(|(id, at)| facts.sources[id].fields[at].name.to_string()));
+            rule.has_only_claims &= expr.conjuncts().into_iter().all(|conjunct| claim_column(conjunct).is_some());
             let tenancy = filters::analyze(&expr, owner, &facts.sources, self.access.policy.native.is_some());
             rule.tenancy.merge(tenancy.map_err(|problem| ConfigError::new(key, problem))?);
+        }
+        if is_filter {
+            (self.profile.planner.opaque_filter)(&mut expr, &facts.sources, rule);
         }
         filters::tighten_claims(&mut expr, self.profile.dialect, self.catalog, &facts.sources);
         (self.profile.output.rule)(&mut expr);
@@ -222,6 +226,7 @@ fn empty_rule(table: &Table, key: String) -> CompiledRule {
         loose: matches!(table.kind, TableKind::View | TableKind::Foreign),
         may_quote: false,
         claim_columns: Vec::new(),
+        has_only_claims: true,
         primary_key: table.primary_key.clone(),
         indexes: table.indexes.clone(),
         user_types: Vec::new(),

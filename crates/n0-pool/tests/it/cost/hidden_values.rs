@@ -140,6 +140,27 @@ async fn nor_on_mysql_or_mariadb() {
     }
 }
 
+/// The hidden rows are the tenant's own here, so they lie inside its range of an index.
+#[tokio::test]
+async fn nor_through_a_filters_other_conditions_on_mysql_or_mariadb() {
+    for server in [mysql(), mariadb()] {
+        let url = on_mysql(server);
+        let script =
+            "alter table staff add state int default 1, add index own (tenant, pay), add index behind (bonus, state);
+                      update staff set tenant = 'acme'; analyze table staff";
+        server.sql(&url, script);
+        let rule = Rule::new().rows("tenant = :tenant and state > 0 and id % 2 = 1");
+        let policy = Policy::new().tables(["grades"]).shared(["grades"]).table("staff", rule);
+        assert_blind(&url, policy.clone(), &["staff s, grades g where s.bonus = #"]).await;
+
+        let database = open(&url, policy, unhurried()).await;
+        let rows = async |end: i32| {
+            table(&database, format!("select id, name from staff where pay > 45 and pay < {end}")).await
+        };
+        assert_eq!(rows(700).await.unwrap(), rows(701).await.unwrap());
+    }
+}
+
 #[tokio::test]
 async fn nor_through_partitions_on_mysql_or_mariadb() {
     for server in [mysql(), mariadb()] {

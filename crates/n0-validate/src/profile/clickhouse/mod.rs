@@ -63,6 +63,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         subqueries: Subqueries::AllRun,
         opaque_to_cost: opaque::clickhouse::to_cost,
         opaque_to_run: None,
+        opaque_filter: |_, _, _| {},
         quotes_raw: false,
         steer: |_, _| {},
     },

@@ -54,6 +54,7 @@ fn profile(server: Server) -> Profile {
             subqueries: if server == Server::MySql { Subqueries::SomeRun } else { Subqueries::Planned },
             opaque_to_cost: opaque::mysql::to_cost,
             opaque_to_run: Some(opaque::mysql::to_run),
+            opaque_filter: opaque::mysql::filter,
             quotes_raw: server == Server::MariaDb,
             steer: if server == Server::MySql { steer::steer } else { |_, _| {} },
         },

@@ -44,6 +44,7 @@ pub(super) static PROFILE: LazyLock<Profile> = LazyLock::new(|| Profile {
         subqueries: Subqueries::Planned,
         opaque_to_cost: opaque::postgres::to_cost,
         opaque_to_run: None,
+        opaque_filter: |_, _, _| {},
         quotes_raw: false,
         steer: |_, _| {},
     },

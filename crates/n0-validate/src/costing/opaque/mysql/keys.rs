@@ -54,11 +54,14 @@ pub(super) struct Index<'a> {
 }
 
 impl Index<'_> {
-    /// Whether it starts with all the columns that the filter holds equal to a claim.
+    /// Whether it starts with all the columns that the filter holds equal to a claim, and the filter asks no more.
     pub(super) fn is_own(&self) -> bool {
         let claims = &self.rule.claim_columns;
         let prefix = self.columns.get(..claims.len()).unwrap_or_default();
-        self.is_ordered && !claims.is_empty() && claims.iter().all(|claim| prefix.contains(claim))
+        self.is_ordered
+            && self.rule.has_only_claims
+            && !claims.is_empty()
+            && claims.iter().all(|claim| prefix.contains(claim))
     }
 
     pub(super) fn names(&self, column: &str) -> bool {

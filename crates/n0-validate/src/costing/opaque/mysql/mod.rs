@@ -19,6 +19,7 @@ use crate::costing::lineage::{Lineage, Marks};
 use crate::syntax::{Literal, Shape};
 use crate::tree::{Body, Expr, Guard, Kind, Piece, Query, Source, SourceId, listed};
 use crate::walk::edit;
+use crate::world::CompiledRule;
 
 /// Functions whose equality with a constant MariaDB 11 turns into a range of their argument.
 const RANGE_FUNCTIONS: [&str; 5] = ["date", "year", "left", "substr", "substring"];
@@ -51,6 +52,24 @@ pub(crate) fn to_cost(form: &mut Form, lineage: &Lineage, hides_rows: &[bool]) {
     fence_constant_reads(form, lineage, hides_rows);
     hide_partition_keys(form, lineage, hides_rows);
     rewrite(form, lineage, hides_rows, |_, _| false);
+}
+
+/// With an index on `(email, state)`, a filter's `state <> 'draft'` makes a range of the caller's `email = 'x'`. So a
+/// filter's range is hidden if an index has its column behind one that the caller could fix.
+pub(crate) fn filter(filter: &mut Expr, sources: &[Source], rule: &CompiledRule) {
+    let follows_callers_column = |(id, index): (SourceId, Option<usize>)| {
+        let Some(name) = index.filter(|_| id == 0).map(|index| &sources[id].fields[index].name) else { return false };
+        indexes(rule).filter(|index| index.has(name)).any(|index| {
+            let mut before = index.columns.iter().take_while(|column| ***column != **name);
+            before.any(|column| !rule.claim_columns.contains(column))
+        })
+    };
+    conditions::each_predicate(filter, &mut |predicate, negated| {
+        let is_range = (negated || !is_equality(predicate)) && predicate.query().is_none();
+        if is_range && columns(predicate).into_iter().any(follows_callers_column) {
+            hide(predicate);
+        }
+    });
 }
 
 /// A source with one row is a constant to the planner, which then reads the row whose key it gives, and the row whose
