@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind};
 use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
-use n0_core::{Catalog, Code, ConfigError, Dialect, Error, Limits, Pager, Rejection};
-use n0_validate::{CheckedQuery, Keyed, Native};
+use n0_core::{Catalog, Code, Dialect, Error, Limits, Pager, Rejection};
+use n0_validate::{CheckedQuery, Keyed};
 
 use crate::database::{Definition, Expected, Judge};
 
@@ -18,7 +18,7 @@ pub(crate) trait Engine: Send + Sync + 'static {
     /// The cost limit where the settings give none, in the units of [`Estimate::cost`].
     fn default_max_cost(&self) -> f64;
 
-    /// Opens a connection, within a deadline of its own. A refused login is a [`ConfigError`].
+    /// Opens a connection, within a deadline of its own. A refused login is a [`ConfigError`](n0_core::ConfigError).
     async fn connect(&self) -> Result<Box<dyn Connection>, Error>;
 }
 
@@ -40,12 +40,6 @@ pub(crate) trait Connection: Any + Confirm + Send {
 
     /// Reads everything that the role may see.
     async fn catalog(&mut self) -> Result<Catalog, Fault>;
-
-    /// Removes each table whose row-level security a role of `native`'s is exempt from, with the views over it, and
-    /// names one. An engine whose catalog never sets `row_security` has nothing to do.
-    async fn remove_unsecured(&mut self, _: &mut Catalog, _: &Native) -> Result<Option<ConfigError>, Fault> {
-        Ok(None)
-    }
 
     /// Plans SQL that the policy's author wrote, without running it. Gives the server's objection, if it has one.
     async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault>;

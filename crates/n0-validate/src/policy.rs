@@ -180,16 +180,6 @@ impl Native {
         self.settings.push((name.into(), value.into()));
         self
     }
-
-    /// For `n0-pool`: whether some caller's queries may run as `role`, on a connection that logged in as `login`.
-    #[doc(hidden)]
-    pub fn may_run_as(&self, role: &str, login: &str) -> bool {
-        match self.roles.first().map(|template| (template, template.split_once(':'))) {
-            None => role == login,
-            Some((_, Some((start, _)))) => role.starts_with(start),
-            Some((fixed, None)) => role == fixed,
-        }
-    }
 }
 
 /// A [`Rule`] as a settings file writes it.

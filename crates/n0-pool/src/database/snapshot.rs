@@ -172,16 +172,8 @@ impl Loader {
     /// The first time, any problem is an error. After that, it closes the table that has it.
     async fn compile(&self, earlier: Option<Arc<Validator>>) -> Result<(Snapshot, Vec<ConfigError>), Error> {
         let (backend, policy, strict) = (&self.backend, Arc::clone(&self.policy), earlier.is_none());
-        let catalog = async {
-            let mut lease = backend.lease(UPKEEP).await?;
-            let mut catalog = lease.connection()?.catalog().await?;
-            let exemption = match policy.native_security() {
-                Some(native) => lease.connection()?.remove_unsecured(&mut catalog, native).await?,
-                None => None,
-            };
-            Ok((catalog, exemption))
-        };
-        let ((catalog, exemption), dialect) = (backend.within(READ_DEADLINE, catalog).await?, backend.dialect());
+        let catalog = async { backend.lease(UPKEEP).await?.connection()?.catalog().await };
+        let (catalog, dialect) = (backend.within(READ_DEADLINE, catalog).await?, backend.dialect());
         let compiled = tokio::task::spawn_blocking(move || {
             let (validator, problems) = match earlier {
                 Some(earlier) => earlier.recompile(&catalog),
@@ -189,9 +181,8 @@ impl Loader {
             };
             (Definitions::new(dialect, catalog, &policy, &validator), validator, problems)
         });
-        let (definitions, validator, problems) =
+        let (definitions, validator, mut problems) =
             compiled.await.map_err(|cause| Error::new("cannot compile a policy", cause))?;
-        let mut problems: Vec<_> = exemption.into_iter().chain(problems).collect();
         if strict && !problems.is_empty() {
             return Err(problems.swap_remove(0).into());
         }

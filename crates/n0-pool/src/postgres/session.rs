@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 
 use async_trait::async_trait;
-use n0_core::{Catalog, ConfigError, Error, Limits, Pager};
-use n0_validate::Native;
+use n0_core::{Catalog, Error, Limits, Pager};
 use tokio::io::AsyncReadExt;
 use tokio::time::Instant;
 use tokio_postgres::tls::ChannelBinding;
@@ -168,11 +167,6 @@ impl Connection for Session {
 
     async fn catalog(&mut self) -> Result<Catalog, Fault> {
         self.introspecting(|client| async move { catalog::read(&client).await }).await
-    }
-
-    async fn remove_unsecured(&mut self, tables: &mut Catalog, native: &Native) -> Result<Option<ConfigError>, Fault> {
-        self.introspecting(|client| async move { catalog::security::remove_unsecured(&client, tables, native).await })
-            .await
     }
 
     async fn probe(&mut self, sql: &str, limits: &Limits) -> Result<Option<String>, Fault> {

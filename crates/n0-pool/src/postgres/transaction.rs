@@ -76,9 +76,9 @@ impl<'a> TransactionBuilder<'a> {
         Self { isolation: "SERIALIZABLE", ..self }
     }
 
-    /// Runs at `REPEATABLE READ`, so that all its statements see one snapshot.
+    /// Runs at `REPEATABLE READ`, so that all its statements see one snapshot. `SERIALIZABLE` does too, and is kept.
     pub fn repeatable_read(self) -> Self {
-        Self { isolation: "REPEATABLE READ", ..self }
+        if self.isolation == "SERIALIZABLE" { self } else { Self { isolation: "REPEATABLE READ", ..self } }
     }
 
     /// Makes server settings for this transaction alone, in order.

@@ -4,7 +4,7 @@ pub(super) mod check;
 mod lineage;
 mod relations;
 mod routines;
-pub(super) mod security;
+mod security;
 mod views;
 
 use std::collections::HashMap;

@@ -1,60 +1,12 @@
 //! Whether row-level security really applies. PostgreSQL skips it, in silence, for a superuser, a role with
 //! `BYPASSRLS`, and a table's owner unless it is forced.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use n0_core::catalog::{Exemption, Table, TableKind};
-use n0_core::{Catalog, ConfigError};
-use n0_validate::Native;
-use tokio_postgres::types::{Oid, Type};
 use tokio_postgres::{Client, Error};
 
 use super::{each, name};
-
-const ROLES: &str = "
-    SELECT oid, rolname, current_user FROM pg_catalog.pg_roles
-    WHERE rolname = current_user OR pg_catalog.pg_has_role(session_user, oid, 'MEMBER')";
-
-/// Each secured table that one of the roles in `$1` reads unfiltered, and that role.
-const EXEMPT: &str = "
-    WITH roles AS MATERIALIZED (
-        SELECT oid, rolname, rolsuper OR rolbypassrls AS bypasses FROM pg_catalog.pg_roles WHERE oid = ANY ($1)),
-    kinds AS (SELECT DISTINCT relowner, relforcerowsecurity FROM pg_catalog.pg_class WHERE relrowsecurity),
-    exempt AS MATERIALIZED (
-        SELECT DISTINCT ON (1, 2) relowner, relforcerowsecurity, rolname FROM kinds JOIN roles
-        ON bypasses OR NOT relforcerowsecurity AND pg_catalog.pg_has_role(roles.oid, relowner, 'USAGE'))
-    SELECT n.nspname, c.relname, exempt.rolname
-    FROM pg_catalog.pg_class c JOIN exempt USING (relowner, relforcerowsecurity)
-    JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.relrowsecurity";
-
-/// See [`Connection::remove_unsecured`](crate::engine::Connection::remove_unsecured).
-pub(in crate::postgres) async fn remove_unsecured(
-    client: &Client,
-    catalog: &mut Catalog,
-    native: &Native,
-) -> Result<Option<ConfigError>, Error> {
-    let mut roles = Vec::<Oid>::new();
-    for role in client.query_typed(ROLES, &[]).await? {
-        if native.may_run_as(role.try_get(1)?, role.try_get(2)?) {
-            roles.push(role.try_get(0)?);
-        }
-    }
-    let exempt = client.query_typed(EXEMPT, &[(&roles, Type::OID_ARRAY)]).await?;
-    let exempt = exempt.iter().map(|row| Ok((name(row, 0)?, row.try_get::<_, &str>(2)?)));
-    let exempt = exempt.collect::<Result<HashMap<_, _>, Error>>()?;
-    let problem = catalog.tables.iter().find_map(|Table { name, .. }| {
-        let role = exempt.get(name)?;
-        let fix = "Run as a role that is no superuser, has no BYPASSRLS and does not own the table";
-        let problem = format!("row-level security on `{name}` does not apply to the role `{role}`. {fix}");
-        Some(ConfigError::new("native.role", problem))
-    });
-    let mut removed: HashSet<_> = exempt.into_keys().collect();
-    while problem.is_some() && !removed.is_empty() {
-        let is_open = |table: &mut Table| table.reads.iter().chain([&table.name]).any(|name| removed.contains(name));
-        removed = catalog.tables.extract_if(.., is_open).map(|table| table.name).collect();
-    }
-    Ok(problem)
-}
 
 /// Each exempt role, whether the login role may become it, and a secured table that it owns. A role that bypasses
 /// row-level security has one row, with no table. Only the members of an owner can have its privileges, so the search

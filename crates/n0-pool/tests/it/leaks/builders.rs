@@ -56,3 +56,15 @@ async fn a_parent_is_no_way_round_a_stricter_rule_on_its_child() {
     site.never_starts(with_child(Rule::new().columns(["id"])), "also show through `orders`").await;
     site.open(with_child(Rule::new().rows("(tenant_id=:tenant)"))).await;
 }
+
+#[tokio::test]
+async fn a_later_isolation_level_does_not_weaken_an_earlier_one() {
+    let url = n0_testkit::postgres().database("");
+    let postgres = n0_pool::Postgres::connect(&url, n0_pool::Budget::new(1)).await.unwrap();
+    let level = postgres
+        .read_only("acme")
+        .serializable()
+        .repeatable_read()
+        .run(|sql| async move { Ok(sql.query_one("show transaction_isolation", &[]).await?.get::<_, String>(0)) });
+    assert_eq!(level.await.unwrap(), "serializable");
+}
