@@ -50,7 +50,7 @@ pub enum Code {
     NotReadOnly,
     /// Valid SQL in a form that n0 does not run.
     Unsupported,
-    /// The SQL is too long or nested too deeply.
+    /// The SQL is too long, is nested too deeply, or would unfold into too much in the planner.
     TooComplex,
     /// No such table, for this caller.
     UnknownTable,
@@ -68,11 +68,11 @@ pub enum Code {
     BadLimit,
     /// `params` do not match the placeholders.
     BadParams,
-    /// The caller lacks a claim that the policy needs.
+    /// The caller lacks a claim that the policy needs, or has a list where it needs one value.
     MissingClaim,
-    /// The plan's estimated cost is over the limit.
+    /// The plan's estimated cost is far over the limit, or the query did not finish its trial.
     TooCostly,
-    /// A value or row is too large to return.
+    /// A value or row is too large to build, compare or return.
     TooLarge,
     /// The request is malformed.
     BadRequest,
@@ -90,7 +90,7 @@ pub enum Code {
     UnknownPage,
     /// A write action declined the change, for the reason given.
     Refused,
-    /// The idempotency key was already used with other arguments.
+    /// The idempotency key was already used with other arguments, or by another subject.
     KeyReused,
     /// A budget is used up for now.
     Busy,
@@ -98,7 +98,7 @@ pub enum Code {
     Cancelled,
     /// The database reported an error.
     DatabaseError,
-    /// The query ran past its deadline and was stopped.
+    /// The query ran past its deadline. The message says whether the database stopped it.
     Timeout,
     /// A server that the call needs cannot be reached.
     Unavailable,

@@ -9,7 +9,7 @@ const UNKNOWN_COLUMN: u16 = 1054;
 
 /// Takes out the indexes that are switched off, since a query that names one in `USE INDEX` is an error. Adds the
 /// columns that choose a partition, as a key.
-pub(super) async fn remove_unusable(conn: &mut Conn, catalog: &mut Catalog, is_mariadb: bool) -> Result<()> {
+pub(super) async fn complete(conn: &mut Conn, catalog: &mut Catalog, is_mariadb: bool) -> Result<()> {
     add_partition_keys(conn, catalog).await?;
     let unusable = if is_mariadb { "ignored = 'YES'" } else { "is_visible = 'NO'" };
     let sql = format!("SELECT DISTINCT table_schema, table_name, index_name FROM statistics WHERE {unusable}");

@@ -167,7 +167,7 @@ impl Connection for Session {
         let conn = self.begin(CATALOG_TIMEOUT_MS).await?;
         let reading = async {
             let mut catalog = catalog::read(conn, database).await?;
-            indexes::remove_unusable(conn, &mut catalog, is_mariadb).await.map(|()| catalog)
+            indexes::complete(conn, &mut catalog, is_mariadb).await.map(|()| catalog)
         };
         let outcome = reading.await;
         self.end(outcome)

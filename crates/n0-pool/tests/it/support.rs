@@ -21,8 +21,11 @@ pub(crate) fn acme() -> Principal {
 
 /// Limits under which only a cancel can stop a query on `stuck` in time.
 pub(crate) fn patient() -> Limits {
-    limits(|limits| limits.statement_timeout_ms = 60_000)
+    limits(|limits| (limits.statement_timeout_ms, limits.trial_timeout_ms) = (60_000, 60_000))
 }
+
+/// So little memory that every use of a stored text gets a size check, which must not change any answer.
+pub(crate) const CHECKED_MEMORY: usize = 7 << 20;
 
 pub(crate) fn limits(change: impl FnOnce(&mut Limits)) -> Limits {
     let mut limits = Limits::default();

@@ -41,7 +41,10 @@ impl Sizer<'_> {
             Shape::And | Shape::Or | Shape::Not | Shape::Test | Shape::Exists => Ok(self.choice(expr)?.shortened()),
             Shape::Row | Shape::Array => {
                 let elements = expr.operands().map(|item| item.pieces().len().max(1) as f64).sum();
-                let value = self.construct("ARRAY", Rule::new(Growth::Sum(2.0)), expr)?;
+                // As text, a value's quotes are doubled. The dimensions of an array add none, and cannot stand in a check.
+                let has_dimensions = expr.operands().any(|item| item.shape() == Some(Shape::Array));
+                let value =
+                    self.construct("ARRAY", Rule::new(Growth::Sum(if has_dimensions { 1.0 } else { 2.0 })), expr)?;
                 Ok(Value {
                     elements: Some(elements),
                     prints_larger: value.prints_larger || shape == Shape::Row,
@@ -112,6 +115,9 @@ impl Sizer<'_> {
         if rule.growth == Growth::Separates && expr.operands().any(|operand| operand.has_word("VARIADIC")) {
             rule.growth = Growth::Inserts { target: None, values: &[1] };
         }
+        if self.plan.shares.is_some() && matches!(&*name, "xmlelement" | "xmlforest") {
+            self.name_xml_columns(expr);
+        }
         let mut value = match rule.growth {
             _ if expr.query().is_some() && matches!(&*name, "array" | "json_array") => self.collected_query(expr)?,
             Growth::Collects(overhead) => self.aggregate(rule, overhead, expr)?,
@@ -122,6 +128,22 @@ impl Sizer<'_> {
             self.pad_to_types(&mut value, symbols(expr))?;
         }
         Ok(value)
+    }
+
+    /// An element or attribute takes the name of its column, which a check around the column would hide.
+    fn name_xml_columns(&self, expr: &mut Expr) {
+        let Kind::Form(_, pieces) = &mut expr.kind else { return };
+        let start = pieces.iter().position(|piece| matches!(piece, Piece::Word("XMLFOREST" | "XMLATTRIBUTES")));
+        let mut at = start.unwrap_or(pieces.len());
+        while pieces.get(at).is_some_and(|piece| *piece != Piece::Word(")")) {
+            if let Piece::Expr(Expr { kind: Kind::Column(id, index), .. }) = pieces[at]
+                && pieces.get(at + 1) != Some(&Piece::Word("AS"))
+            {
+                let name = Piece::Label(Arc::clone(&self.sources[id].fields[index].name));
+                pieces.splice(at + 1..at + 1, [Piece::Word("AS"), name]);
+            }
+            at += 1;
+        }
     }
 
     fn cast(&mut self, expr: &mut Expr) -> Bounded<Value> {

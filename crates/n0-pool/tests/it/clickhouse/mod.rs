@@ -21,7 +21,10 @@ pub(crate) fn shop_policy() -> Policy {
 
 /// Limits that a loaded machine does not run into.
 fn roomy() -> Limits {
-    limits(|limits| (limits.cell_chars, limits.statement_timeout_ms) = (1_000, 100_000))
+    limits(|limits| {
+        (limits.cell_chars, limits.statement_timeout_ms, limits.trial_timeout_ms) = (1_000, 100_000, 100_000);
+        limits.memory_bytes = 1 << 30;
+    })
 }
 
 async fn shop() -> Database {

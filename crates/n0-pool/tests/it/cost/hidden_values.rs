@@ -9,9 +9,9 @@ use n0_pool::postgres::{CostGuard, introspect};
 use n0_testkit::{MySql, clickhouse, mariadb, mysql, postgres};
 use n0_validate::{Native, Policy, Rule, Validator};
 
-use super::{cost, unhurried};
+use super::cost;
 use crate::engines::{open, table};
-use crate::support::{Observer, acme, limits};
+use crate::support::{Observer, acme, limits, patient};
 
 /// `#` is the constant. `pay` and `bonus` are 700 in every hidden row of `staff`, and below 50 in the others. Only `pay`
 /// has an index. `grades` is shared.
@@ -153,7 +153,7 @@ async fn nor_through_a_filters_other_conditions_on_mysql_or_mariadb() {
         let policy = Policy::new().tables(["grades"]).shared(["grades"]).table("staff", rule);
         assert_blind(&url, policy.clone(), &["staff s, grades g where s.bonus = #"]).await;
 
-        let database = open(&url, policy, unhurried()).await;
+        let database = open(&url, policy, patient()).await;
         let rows = async |end: i32| {
             table(&database, format!("select id, name from staff where pay > 45 and pay < {end}")).await
         };
@@ -225,7 +225,7 @@ async fn no_order_of_rows_follows_a_hidden_value_on_mysql_or_mariadb() {
     for server in [mysql(), mariadb()] {
         let url = on_mysql(server);
         let differing = async |policy: Policy, filter: &str| {
-            let (database, mut differing) = (open(&url, policy, unhurried()).await, Vec::new());
+            let (database, mut differing) = (open(&url, policy, patient()).await, Vec::new());
             for probe in probes
                 .map(|probe| probe.replace("where ", &format!("where {filter} and (")).replace(" limit", ") limit"))
             {

@@ -5,9 +5,8 @@ use n0_testkit::postgres;
 use n0_validate::{Policy, Rule};
 use serde_json::json;
 
-use super::unhurried;
 use crate::engines::open;
-use crate::support::{cell, pgbouncer};
+use crate::support::{cell, patient, pgbouncer};
 
 #[tokio::test]
 async fn an_array_is_json_where_the_database_wants_json_and_a_sql_array_elsewhere() {
@@ -20,7 +19,7 @@ async fn an_array_is_json_where_the_database_wants_json_and_a_sql_array_elsewher
     let (_pooler, pooled) = pgbouncer(&url);
     let filtered = Policy::new().table("shirts", Rule::new().rows("tenant = :tenant"));
     for (url, policy) in [(&url, Policy::new().tables(["shirts"])), (&url, filtered.clone()), (&pooled, filtered)] {
-        let database = open(url, policy, unhurried()).await;
+        let database = open(url, policy, patient()).await;
         for (condition, value, ids) in [
             ("attrs->'sizes' @> $1", json!([]), "1"),
             ("attrs->'sizes' @> $1", json!([2]), "1"),

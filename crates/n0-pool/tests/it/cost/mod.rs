@@ -8,15 +8,10 @@ mod plans;
 mod trials;
 
 use n0_core::gateway::{Progress, Source};
-use n0_core::{Limits, Query, Rejection};
+use n0_core::{Query, Rejection};
 use n0_pool::Database;
 
-use crate::support::{acme, limits};
-
-/// Limits under which a busy machine fails no query, on trial or not.
-pub(crate) fn unhurried() -> Limits {
-    limits(|limits| (limits.statement_timeout_ms, limits.trial_timeout_ms) = (60_000, 60_000))
-}
+use crate::support::acme;
 
 /// A query's estimate, as the audit has it, and whether it was answered.
 async fn cost(database: &Database, query: impl Into<Query>) -> (Option<f64>, Result<(), Rejection>) {

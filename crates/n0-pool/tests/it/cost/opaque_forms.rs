@@ -5,14 +5,13 @@ use n0_testkit::{mariadb, mysql, postgres};
 use n0_validate::{Policy, Rule};
 
 use super::hidden_values::{on_mysql, policy, tables};
-use super::unhurried;
 use crate::engines::{open, table};
-use crate::support::{acme, cell};
+use crate::support::{acme, cell, patient};
 
 /// A lookup is planned once, and its plan is the one that runs.
 #[tokio::test]
 async fn a_lookup_by_key_and_a_shared_tables_condition_need_no_second_form() {
-    let database = open(&postgres().database(&tables(10)), policy(), unhurried()).await;
+    let database = open(&postgres().database(&tables(10)), policy(), patient()).await;
     let validator = database.validator().await.unwrap();
     for (sql, is_opaque) in [
         ("select * from staff where id = 7", false),
@@ -36,7 +35,7 @@ async fn no_comparison_is_refused_for_its_opaque_form() {
              true as flag, '{a}'::text[] as tags, '{}'::jsonb as doc, '10.0.0.0/8'::cidr as net, '\\x01'::bytea as bytes;
          alter table kinds enable row level security; create policy own on kinds using (true)",
     );
-    let database = open(&url, Policy::new().table("kinds", Rule::new().rows("tenant = :tenant")), unhurried()).await;
+    let database = open(&url, Policy::new().table("kinds", Rule::new().rows("tenant = :tenant")), patient()).await;
     let long_list =
         format!("small in ({}, 2.0, '2')", (3..3_000).map(|n| n.to_string()).collect::<Vec<_>>().join(", "));
     for (condition, value) in [
@@ -63,7 +62,7 @@ async fn mysql_keeps_the_indexes_that_tell_nothing() {
         let url = on_mysql(server);
         let unusable = if std::ptr::eq(server, mysql()) { "invisible" } else { "ignored" };
         server.sql(&url, &format!("alter table staff add index own (tenant, pay), add index spare (bonus), add index off (tenant, bonus) {unusable}; analyze table staff"));
-        let database = open(&url, policy(), unhurried()).await;
+        let database = open(&url, policy(), patient()).await;
         let validator = database.validator().await.unwrap();
         for (sql, index) in [
             ("select bonus from staff where pay > 48", "own"),

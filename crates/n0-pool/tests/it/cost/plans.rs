@@ -4,9 +4,8 @@ use n0_core::Code;
 use n0_testkit::{clickhouse, mariadb, mysql};
 use n0_validate::Policy;
 
-use super::unhurried;
 use crate::engines::{Engine, open};
-use crate::support::cell;
+use crate::support::{cell, patient};
 
 #[tokio::test]
 async fn on_clickhouse_every_join_without_a_key_is_costed_by_its_pairs() {
@@ -18,7 +17,7 @@ async fn on_clickhouse_every_join_without_a_key_is_costed_by_its_pairs() {
          create table endless as big engine = GenerateRandom",
     );
     let database =
-        open(&url, Policy::new().tables(["big", "in_memory", "in_a_log", "few", "endless"]), unhurried()).await;
+        open(&url, Policy::new().tables(["big", "in_memory", "in_a_log", "few", "endless"]), patient()).await;
     let count = async |from: &str| cell(&database, format!("select count(), sum(a.k + b.k) from {from}")).await;
     for from in [
         "big a left join big b on 1 = 1",
@@ -47,7 +46,7 @@ async fn on_clickhouse_every_join_without_a_key_is_costed_by_its_pairs() {
 /// Under a trial this short, a query with a step that n0 did not know would be refused.
 #[tokio::test]
 async fn on_clickhouse_ordinary_steps_bring_no_trial() {
-    let mut limits = unhurried();
+    let mut limits = patient();
     limits.trial_timeout_ms = 1;
     // Small enough that a read of one table is planned too.
     limits.max_cost = Some(45_000.0);
@@ -75,7 +74,7 @@ async fn on_clickhouse_ordinary_steps_bring_no_trial() {
 #[tokio::test]
 async fn on_mysql_an_unrelated_equality_keys_no_join() {
     for server in [mysql(), mariadb()] {
-        let database = open(&server.items(), Policy::new().tables(["items"]), unhurried()).await;
+        let database = open(&server.items(), Policy::new().tables(["items"]), patient()).await;
         let pinned = "from items a, items b, items c, items d where a.name = 'x' and b.name = 'x' and c.name = 'x' and d.name = 'x'";
         for sql in [
             format!("select count(*), max(a.id = b.id) {pinned}"),

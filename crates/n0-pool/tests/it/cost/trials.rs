@@ -8,9 +8,9 @@ use n0_pool::postgres::{CostGuard, introspect};
 use n0_testkit::postgres;
 use n0_validate::{Policy, Rule, Validator};
 
-use super::{cost, on_every_engine, unhurried};
+use super::{cost, on_every_engine};
 use crate::engines::{Engine, open};
-use crate::support::{Observer, SMALL, acme, cell, eventually, limits};
+use crate::support::{Observer, SMALL, acme, cell, eventually, limits, patient};
 
 on_every_engine! {
     a_limit_buys_a_costly_query_no_more_than_a_trial
@@ -101,7 +101,7 @@ async fn a_cached_verdict_keeps_its_trial(engine: &impl Engine) {
 async fn a_join_of_tiny_tables_that_were_never_analysed_is_answered() {
     let tiny = "create table tiny (n int) with (autovacuum_enabled = off); insert into tiny values (1), (2), (3)";
     let url = postgres().database(&format!("{SMALL} {tiny}"));
-    let database = open(&url, Policy::new().tables(["tiny", "items"]), unhurried()).await;
+    let database = open(&url, Policy::new().tables(["tiny", "items"]), patient()).await;
     for (from, count) in [
         ("tiny a, tiny b, tiny c", "27"),
         ("tiny a, tiny b, tiny c, tiny d, tiny e", "243"),
@@ -120,7 +120,7 @@ async fn a_function_that_is_quicker_than_it_declares_is_answered() {
     let function =
         "create function distance(int) returns int language internal immutable strict cost 100000 as 'int4abs'";
     let policy = Policy::new().tables(["items"]).functions(["distance"]);
-    let database = open(&postgres().database(&format!("{SMALL} {function}")), policy, unhurried()).await;
+    let database = open(&postgres().database(&format!("{SMALL} {function}")), policy, patient()).await;
     let sql = "select id from items order by distance(id - 7) limit 1";
     assert!(cost(&database, sql).await.0.unwrap() > 500_000.0);
     assert_eq!(cell(&database, sql).await.unwrap(), "7");
@@ -131,7 +131,7 @@ async fn a_function_that_is_quicker_than_it_declares_is_answered() {
 async fn a_narrow_range_of_a_large_filtered_table_is_answered() {
     let url = postgres().database(&format!("{SMALL} alter table items add tenant text default 'acme'; analyze"));
     let policy = Policy::new().table("items", Rule::new().rows("tenant = :tenant"));
-    let mut limits = unhurried();
+    let mut limits = patient();
     limits.max_cost = Some(1.0);
     let database = open(&url, policy, limits).await;
     assert_eq!(cell(&database, "select count(*) from items where id > 4998").await.unwrap(), "2");

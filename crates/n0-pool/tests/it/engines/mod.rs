@@ -5,6 +5,7 @@ pub(crate) mod mysql;
 pub(crate) mod postgres;
 mod suite;
 
+use crate::support::patient;
 use n0_core::{Principal, Query, Rejection};
 use n0_pool::{Backend, Budget, Database};
 use n0_validate::Policy;
@@ -47,7 +48,7 @@ pub(crate) async fn open(url: &str, policy: Policy, limits: n0_core::Limits) -> 
 }
 
 pub(crate) async fn open_shop(engine: &impl Engine) -> Database {
-    open(&engine.shop(), crate::support::shop_policy(engine.mask(), &[]), crate::cost::unhurried()).await
+    open(&engine.shop(), crate::support::shop_policy(engine.mask(), &[]), patient()).await
 }
 
 pub(crate) async fn table(database: &Database, query: impl Into<Query>) -> Result<Table, Rejection> {
@@ -73,6 +74,13 @@ macro_rules! suite {
             })+
         }
     };
+}
+
+/// ClickHouse limits a query's memory itself, so its values get no checks.
+#[tokio::test]
+async fn size_checks_change_no_reply_on_mysql_or_mariadb() {
+    suite::size_checks_change_no_reply(&n0_testkit::mysql()).await;
+    suite::size_checks_change_no_reply(&n0_testkit::mariadb()).await;
 }
 
 suite!(on_postgres, super::postgres::Postgres);

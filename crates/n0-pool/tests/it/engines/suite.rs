@@ -5,13 +5,22 @@ use n0_pool::Database;
 use n0_validate::Policy;
 
 use super::{Engine, Table, open, open_shop, table};
-use crate::support::{acme, cell, code, eventually, limits, spawn};
+use crate::support::{CHECKED_MEMORY, acme, cell, code, eventually, limits, patient, shop_policy, spawn};
 
 /// 125 billion rows.
 const ENDLESS: &str = "select count(*) from items a, items b, items c where a.id + b.id + c.id = 1";
 
 pub(super) async fn the_shop_is_its_reduced_copy(engine: &impl Engine) {
-    let shop = open_shop(engine).await;
+    assert_is_the_reduced_copy(engine, open_shop(engine).await).await;
+}
+
+pub(super) async fn size_checks_change_no_reply(engine: &impl Engine) {
+    let mut limits = patient();
+    limits.memory_bytes = CHECKED_MEMORY;
+    assert_is_the_reduced_copy(engine, open(&engine.shop(), shop_policy(engine.mask(), &[]), limits).await).await;
+}
+
+async fn assert_is_the_reduced_copy(engine: &impl Engine, shop: Database) {
     let (mut expect, mut faults, mut count) = ("", Vec::new(), 0);
     for line in include_str!("shop.sql").lines().chain(engine.cases().lines()).filter(|line| !line.is_empty()) {
         if let Some(comment) = line.strip_prefix("-- ") {

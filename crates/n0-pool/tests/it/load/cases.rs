@@ -39,7 +39,7 @@ fn hostile_queries_end_soon_and_small_and_ordinary_ones_are_answered(server: &Se
         }
         let code = reply.as_ref().err().map(|refusal| refusal.code());
         let mut holds = match *outcome {
-            "answer" => reply.is_ok(),
+            "answer" | "cut" => reply.is_ok(),
             "ends" => !matches!(code, Some(Code::Internal | Code::Unavailable)),
             expected => code.is_some_and(|code| code.to_string() == expected),
         };

@@ -1,5 +1,6 @@
--- Cases for every engine. `answer` is the server's own answer, `ends` is any reply that n0 stands behind, and any other
--- outcome is an error's code. A line may name one server first. `«3×text»` is three copies of the text.
+-- Cases for every engine. `answer` is the server's own answer, `cut` is an answer with cut cells, `ends` is any
+-- reply that n0 stands behind, and any other outcome is an error's code. A line may name one server first. `«3×text»`
+-- is three copies of the text.
 
 -- Queries that unfold in the planner.
 too_complex: select x from «20×(select x + x as x from »(select id as x from products) t«20×) t»
@@ -31,6 +32,8 @@ ends: select position(concat(repeat('a', 900000), 'b', repeat('a', 900000)) in r
 ends: select position(concat(left(body, 2000000), 'b', left(body, 2000000)) in body) from docs where id = 1
 
 -- Ordinary work on large values.
+cut: select * from docs
+cut: select body, upper(body) from docs where id = 2
 answer: select length(body), left(body, 10), right(body, 6) from docs where id = 2
 answer: select count(*) from docs where body like '%needle%'
 answer: select position('needle' in body), length(upper(body)) from docs where id = 2

@@ -111,7 +111,9 @@ async fn no_limit_of_the_server_shortens_an_answer() {
 #[tokio::test]
 async fn a_limit_makes_a_large_join_cheap_and_a_subquery_is_paid_for_each_row() {
     for server in servers() {
-        let database = crate::engines::open(&server.items(), Policy::new().tables(["items"]), Default::default()).await;
+        let no_trials =
+            crate::support::limits(|limits| (limits.trial_cost_ratio, limits.trial_timeout_ms) = (1, 60_000));
+        let database = crate::engines::open(&server.items(), Policy::new().tables(["items"]), no_trials).await;
         assert!(cell(&database, "select a.id from items a, items b, items c limit 5").await.is_ok());
         let refusal = cell(
             &database,
@@ -119,7 +121,7 @@ async fn a_limit_makes_a_large_join_cheap_and_a_subquery_is_paid_for_each_row() 
         )
         .await
         .unwrap_err();
-        assert!(refusal.code() == Code::TooCostly && refusal.message().contains("items (indexed: id)"), "{refusal}");
+        assert!(refusal.code() == Code::TooCostly && refusal.message().contains("scans all of items."), "{refusal}");
     }
 }
 

@@ -1,22 +1,36 @@
 //! Chosen queries under the shop's policy, where tables are large enough for plans to matter.
 
-use n0_core::Code;
+use n0_core::{Code, Limits};
 use n0_pool::{Budget, Database, Postgres};
 
 use super::postgres::ask;
 use super::{reply, sorted};
-use crate::support::{Observer, acme, limits, shop_policy};
+use crate::support::{CHECKED_MEMORY, Observer, acme, patient, shop_policy};
 
 async fn shop() -> Database {
+    shop_with(Limits::default().memory_bytes).await
+}
+
+async fn shop_with(memory_bytes: usize) -> Database {
     let policy = shop_policy("'***@' || split_part(email, '@', 2)", &[r#""Price List""#]);
     let postgres = Postgres::connect(&n0_testkit::postgres().shop(), Budget::new(1)).await.unwrap();
-    let limits = limits(|limits| (limits.cell_chars, limits.statement_timeout_ms) = (5_000, 100_000));
+    let mut limits = patient();
+    (limits.cell_chars, limits.memory_bytes) = (5_000, memory_bytes);
     Database::builder(postgres, policy).limits(limits).open().await.unwrap()
 }
 
 #[tokio::test]
 async fn each_gets_the_reply_of_the_reduced_copy() {
-    let (shop, Observer(reduced)) = (shop().await, Observer::new(&n0_testkit::postgres().reduced_shop()).await);
+    assert_replies_are_the_reduced_copys(shop().await).await;
+}
+
+#[tokio::test]
+async fn size_checks_change_no_reply() {
+    assert_replies_are_the_reduced_copys(shop_with(CHECKED_MEMORY).await).await;
+}
+
+async fn assert_replies_are_the_reduced_copys(shop: Database) {
+    let Observer(reduced) = Observer::new(&n0_testkit::postgres().reduced_shop()).await;
     let (mut faults, mut failed) = (Vec::new(), Vec::new());
     for sql in include_str!("shop.sql").lines().filter(|line| !line.is_empty() && !line.starts_with("--")) {
         match (reply(&shop, sql).await, ask(&reduced, sql).await.map(sorted)) {

@@ -20,9 +20,8 @@ use n0_validate::Policy;
 
 use self::data::Hidden;
 use self::queries::{Generated, Generator, Grammar};
-use crate::cost::unhurried;
 use crate::engines::{Table, open, table};
-use crate::support::acme;
+use crate::support::{acme, patient};
 
 /// One policy over [`data::Hidden::Tame`] and [`data::Hidden::Hostile`] rows.
 struct Twins {
@@ -51,7 +50,7 @@ struct Tally {
 impl Twins {
     /// `create` makes a database, and gives its URL.
     async fn open(policy: &Policy, create: impl Fn(Hidden) -> String) -> Self {
-        let open = async |hidden| open(&create(hidden), policy.clone(), unhurried()).await;
+        let open = async |hidden| open(&create(hidden), policy.clone(), patient()).await;
         Self { tame: open(Hidden::Tame).await, hostile: open(Hidden::Hostile).await }
     }
 

@@ -8,7 +8,7 @@ use super::data::{Hidden, TABLES, policy};
 use super::queries::{Generator, Grammar};
 use super::{clickhouse, mysql, postgres, reply, setting};
 use crate::engines::{Table, open};
-use crate::support::{Observer, limits};
+use crate::support::{Observer, limits, patient};
 
 #[tokio::test]
 async fn hidden_values_change_no_verdict_on_postgres() {
@@ -34,7 +34,7 @@ async fn nor_under_native_row_security() {
     let (urls, queries) = ([Hidden::Sevens, Hidden::Nines].map(create), queries(&postgres::GRAMMAR, 400));
     assert_alike(&urls, policy.clone(), 20.0, &queries).await;
 
-    let database = open(&urls[0], policy, crate::cost::unhurried()).await;
+    let database = open(&urls[0], policy, patient()).await;
     let Observer(client) = Observer::new(&urls[0]).await;
     client.batch_execute("set app.tenant = 'acme'").await.unwrap();
     for sql in &queries {

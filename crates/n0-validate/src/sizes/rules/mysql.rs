@@ -43,7 +43,7 @@ fn rules(functions: Table, operators: Table) -> Rules {
             number: "#",
             power: "power(#, #)",
             unless: "MARKER + 1000 * #",
-            only_if: "CASE WHEN # THEN # END",
+            only_if: "(CASE WHEN # THEN # END)",
             block_rows: None,
             counter: Some(Counter {
                 name: "@n0_collected",
@@ -63,7 +63,7 @@ const SHORT: &str = "abs adddate addtime ascii avg bit_count bit_length ceil cei
     convert_tz count crc32 curdate current_date current_time current_timestamp curtime date date_add date_sub datediff \
     day dayname dayofmonth dayofweek dayofyear dense_rank exp extract field find_in_set floor format from_days hour \
     instr interval isnull json_contains json_contains_path json_depth json_length json_overlaps json_type json_valid \
-    last_day length ln locate log log10 log2 makedate match md5 minute mod month monthname now ntile octet_length \
+    last_day length ln locate log log10 log2 makedate md5 minute mod month monthname now ntile octet_length \
     position pow power quarter rand rank regexp_instr regexp_like round row_number second sha sha1 sign sqrt \
     st_contains st_crosses st_disjoint st_distance st_distance_sphere st_equals st_frechetdistance \
     st_hausdorffdistance st_intersects st_overlaps st_touches st_within st_x st_y std stddev stddev_pop stddev_samp \
@@ -92,6 +92,8 @@ fn functions() -> Table {
         .growth(Growth::Cuts(3), "mid substr substring")
         .growth(Growth::Chooses, "any_value coalesce elt first_value foreign greatest if ifnull lag last_value lead")
         .growth(Growth::Chooses, "least nth_value nullif nvl nvl2 token")
+        // Their operands have to stay columns.
+        .growth(Growth::Chooses, "grouping match")
         .growth(Growth::Quotes, JSON_BUILDERS)
         .growth(Growth::Sum(2.0), "column_json hex json_quote natural_sort_key quote to_base64")
         .growth(Growth::Sum(4.0), "convert st_asgeojson st_astext st_aswkt")
@@ -122,7 +124,8 @@ fn functions() -> Table {
 
 fn operators() -> Table {
     Table::new(Growth::Short)
-        .growth(Growth::Part, "->")
+        // The left side has to stay a column.
+        .growth(Growth::Chooses, "-> ->>")
         .json("->")
         .scratch(4.0, "REGEXP RLIKE")
         .work(Work::Like(3.0), "LIKE")

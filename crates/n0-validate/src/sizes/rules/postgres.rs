@@ -24,7 +24,7 @@ pub(super) static RULES: LazyLock<Rules> = LazyLock::new(|| Rules {
         number: "CAST(# AS pg_catalog.float8)",
         power: "pg_catalog.power(#, #)",
         unless: "CAST(CASE WHEN # THEN 'MARKER' ELSE 'true' END AS pg_catalog.bool)",
-        only_if: "CASE WHEN # THEN # END",
+        only_if: "(CASE WHEN # THEN # END)",
         block_rows: None,
         counter: Some(Counter {
             name: "n0.collected",
@@ -44,7 +44,7 @@ const SHORT: &str = "abs acos age array_dims array_length array_lower array_ndim
     asin atan atan2 avg bit_count bit_length bool_and bool_or cardinality cbrt ceil ceiling char_length \
     character_length chr clock_timestamp corr cos count crc32 crc32c cume_dist current_date current_time \
     current_timestamp date date_bin date_part date_trunc dense_rank div every exp extract floor gcd gen_random_uuid \
-    generate_series generate_subscripts get_bit get_byte grouping is_normalized isfinite json_array_length json_exists \
+    generate_series generate_subscripts get_bit get_byte is_normalized isfinite json_array_length json_exists \
     json_typeof jsonb_array_length jsonb_contained jsonb_contains jsonb_exists jsonb_exists_all jsonb_exists_any \
     jsonb_path_exists jsonb_path_exists_tz jsonb_path_match jsonb_path_match_tz jsonb_typeof lcm length like ln \
     localtime localtimestamp log log10 make_date make_interval make_time make_timestamp make_timestamptz md5 mod \
@@ -88,6 +88,8 @@ fn functions() -> Table {
         .growth(Growth::Cuts(2), "left right")
         .growth(Growth::Cuts(3), "substr substring")
         .growth(Growth::Chooses, "any_value coalesce first_value greatest lag last_value lead least nth_value nullif")
+        // Its operands have to stay as `GROUP BY` spells them.
+        .growth(Growth::Chooses, "grouping")
         .growth(Growth::Quotes, JSON_BUILDERS)
         .growth(Growth::Sum(2.0), "casefold convert convert_from convert_to quote_ident quote_literal quote_nullable")
         .growth(Growth::Sum(2.0), "array_append array_prepend like_escape similar_escape similar_to_escape")
