@@ -55,10 +55,10 @@ libfuzzer_sys::fuzz_target!(|sql: &str| {
     OTHERS.iter().for_each(|validator| drop(secure(validator)));
 
     for (query, has_rules) in [(secure(ruled), true), (open.check(&acme, sql), false)] {
-        // Only the printer may write `record`, and it casts each `pg_typeof` anew.
-        let Some(query) =
-            query.ok().filter(|query| !["pg_catalog.record", "pg_typeof"].iter().any(|own| query.sql().contains(own)))
-        else {
+        // Only the printer may write `record` or a size check's counter, it casts each `pg_typeof` anew, and it would put
+        // a check, which has such a number, inside another.
+        let own = ["pg_catalog.record", "pg_typeof", "18446744073709551"];
+        let Some(query) = query.ok().filter(|query| !own.iter().any(|own| query.sql().contains(own))) else {
             continue;
         };
         match open.check(&acme, query.sql()) {

@@ -79,7 +79,9 @@ impl CheckedQuery {
     }
 
     /// What to set, in this order and for the transaction alone, before the query runs. Its names were resolved under
-    /// this search path.
+    /// this search path, and its size checks may count in a setting that this resets.
+    ///
+    /// On MySQL each is a variable and an SQL expression, for `SET`. Put `sql_mode` back afterwards.
     pub fn settings(&self) -> &[(String, String)] {
         &self.settings
     }

@@ -21,7 +21,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A query is parsed, resolved, secured and printed; [`Validator::check_query`] shows the four steps.
+//! A query is parsed, resolved, bounded in size, secured and printed; [`Validator::check_query`] shows the steps.
 
 mod bounds;
 mod check;

@@ -64,6 +64,8 @@ pub(crate) enum Class {
     Lexemes,
     /// Has equality, but comparing it may fail.
     Groupable,
+    /// A range or multirange. It has equality, but comparing it may fail.
+    Range,
     /// Not known to have equality.
     Opaque,
 }
@@ -74,7 +76,7 @@ impl Class {
 
     /// Whether the six comparison operators never fail on a value of this class.
     pub(crate) fn is_comparable(self) -> bool {
-        !matches!(self, Self::Id | Self::Lexemes | Self::Groupable | Self::Opaque)
+        !matches!(self, Self::Id | Self::Lexemes | Self::Groupable | Self::Range | Self::Opaque)
     }
 
     pub(crate) fn is_short(self) -> bool {

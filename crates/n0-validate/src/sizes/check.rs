@@ -280,7 +280,7 @@ impl Sizer<'_> {
 }
 
 /// No pass knows this construct, so each takes it for one that can fail.
-const CHECK: Shape = Shape::Special("size_check");
+pub(super) const CHECK: Shape = Shape::Special("size_check");
 
 /// n0's own SQL, with these expressions in place of its `#`s.
 pub(super) fn fill(sql: &'static str, holes: impl IntoIterator<Item = Expr>) -> Expr {

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::check::{Call, Check, Limit, Measure, fill};
+use super::check::{CHECK, Call, Check, Limit, Measure, fill};
 use super::expr::{arguments, either};
 use super::query::Destination;
 use super::rules::Rule;
@@ -130,16 +130,16 @@ impl Sizer<'_> {
 
     /// The bytes of these values together. A constant is left as it is, where measuring it would change its type.
     fn row_bytes(&mut self, values: Vec<&mut Expr>, extra: f64) -> Bounded<Expr> {
-        let mut total = self.number(extra);
+        let mut total = vec![Piece::Expr(self.number(extra))];
         for value in values {
             let bytes = match &value.kind {
                 Kind::Literal(literal) => self.number(Value::of_literal(literal).size.fixed),
                 Kind::Param(at) => self.number(self.params[at - 1].size.fixed),
                 _ => fill("coalesce(#, 0)", [self.bytes(value)?]),
             };
-            total = fill("# + #", [total, bytes]);
+            total.extend([Piece::Word("+"), Piece::Expr(bytes)]);
         }
-        Ok(total)
+        Ok(Expr::form(CHECK, total))
     }
 
     /// Adds the bytes to the counter, and gives them. It fails if the counter was over the limit.

@@ -7,6 +7,7 @@ mod hints;
 mod large_catalogs;
 mod oversize;
 mod refusals;
+mod sizes;
 mod start_up;
 mod support;
 mod user_code;

@@ -108,10 +108,11 @@ const TYPES: &[(Class, &str)] = &[
     (Class::Large, "bytea interval"),
     (Class::Id, "oid regconfig"),
     (Class::Lexemes, "tsvector"),
+    (Class::Groupable, "jsonb tsquery bit varbit char macaddr macaddr8 pg_lsn tid"),
     (
-        Class::Groupable,
-        "jsonb tsquery bit varbit char macaddr macaddr8 pg_lsn tid int4range int8range numrange tsrange tstzrange \
-         daterange int4multirange int8multirange nummultirange tsmultirange tstzmultirange datemultirange",
+        Class::Range,
+        "int4range int8range numrange tsrange tstzrange daterange int4multirange int8multirange nummultirange \
+         tsmultirange tstzmultirange datemultirange",
     ),
     (Class::Opaque, "json jsonpath xml point line lseg box path polygon circle"),
 ];
