@@ -48,7 +48,8 @@ pub(super) struct Session {
 impl Session {
     pub(super) async fn start(mut conn: Conn) -> mysql_async::Result<Self> {
         let facts = format!("SELECT version(), @@sql_mode, database(), {SERVER}, {}", client_of("connection_id()"));
-        let facts: Option<(String, String, Option<String>, String, Option<String>)> = conn.query_first(facts).await?;
+        type Facts = (String, String, Option<String>, String, Option<String>);
+        let facts: Option<Facts> = conn.query_first(facts).await?;
         let (version, modes, database, server, client) = facts.unwrap_or_default();
         let is_mariadb = version.contains("MariaDB");
         let modes = modes.split(',').filter(|mode| KEPT_MODES.contains(mode)).collect::<Vec<_>>().join(",");

@@ -10,7 +10,7 @@ use crate::support::patient;
 /// Holds each query, on a filtered table that has only the tenant's own rows, against the bare server.
 async fn assert_same(server: &MySql, script: &str, tables: &[&str], queries: &[&str]) {
     let url = server.database(script);
-    let filtered = |policy: Policy, name: &&str| policy.table(*name, Rule::new().rows("tenant = :tenant"));
+    let filtered = |policy: Policy, name: &&str| policy.table(name, Rule::new().rows("tenant = :tenant"));
     let database = open(&url, tables.iter().fold(Policy::new(), filtered), patient()).await;
     let mut bare = driver::connect(&url).await;
     for sql in queries {
