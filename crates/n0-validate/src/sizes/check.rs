@@ -124,7 +124,7 @@ impl Measure {
         let Some(value) = values.get(self.operand()) else { return Some(0.0) };
         match self {
             Self::Bytes(_) => value.constant.as_ref().map(|_| value.size.fixed),
-            Self::Count(_) => value.number(),
+            Self::Count(_) => value.number().map(f64::ceil),
             Self::Sql(..) => None,
         }
     }

@@ -13,7 +13,7 @@ use super::rules::Rule;
 use super::size::{Size, Value};
 use super::{Bounded, Sizer};
 use crate::syntax::Shape;
-use crate::tree::{Expr, Kind, Piece};
+use crate::tree::{Callee, Expr, Kind, Piece};
 use crate::ty::Ty;
 
 /// What the database keeps beside each value that it collects.
@@ -46,7 +46,10 @@ impl Sizer<'_> {
         // `DISTINCT` drops most rows, which are counted all the same.
         let overhead = if expr.has_word("DISTINCT") { 1.0 } else { overhead };
         let bytes = self.row_bytes(arguments(&mut collected), BYTES_PER_VALUE)?;
-        let mut total = fill(counter.sum, [self.counted(fill("# * (#)", [self.number(overhead), bytes]))]);
+        let sum =
+            Callee { sql: counter.sum.into(), aggregate: !expr.has_word("OVER"), volatile: false, infallible: false };
+        let charge = self.counted(fill("# * (#)", [self.number(overhead), bytes]));
+        let mut total = Expr::call(Shape::Call, Piece::Function(sum), [charge]);
         if let Kind::Form(_, pieces) = &mut total.kind {
             // `FILTER` and `OVER`.
             pieces.extend_from_slice(self.copy(&Expr::form(Shape::Clause, &expr.pieces()[end + 1..]))?.pieces());

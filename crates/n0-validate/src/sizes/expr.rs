@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::check::Call;
 use super::query::key_memory;
-use super::rules::{Growth, Rule, Work};
+use super::rules::{Growth, Rule};
 use super::size::{Origin, STORED_BYTES, Size, Value};
 use super::{Bounded, Sizer, unbounded};
 use crate::syntax::Shape;
 use crate::tree::{Expr, Kind, Piece, SourceId};
-use crate::ty::{Class, Ty};
+use crate::ty::Class;
 
 /// Comparing a stored value takes a look at it, and keeps no copy.
 const COMPARISONS_PER_COPY: f64 = 16.0;
@@ -146,107 +146,6 @@ impl Sizer<'_> {
         }
     }
 
-    fn cast(&mut self, expr: &mut Expr) -> Bounded<Value> {
-        let words =
-            expr.pieces().iter().filter_map(|piece| if let Piece::Word(word) = piece { Some(*word) } else { None });
-        let target = symbols(expr).next().or(words.skip_while(|word| *word != "AS").nth(1)).unwrap_or_default();
-        let (mut rule, target) = (self.rules.cast(bare_name(target), &expr.ty), target.to_owned());
-        if let (Some(length), Ty::Array(_)) = (padded_length(&target), &expr.ty) {
-            rule.growth = Growth::Sum(length);
-        }
-        // A constant that is read as another type is still that constant.
-        let is_constant = |operand: &Expr| matches!(operand.kind, Kind::Literal(_) | Kind::Param(_));
-        let constant = match &mut expr.operands_mut().collect::<Vec<_>>()[..] {
-            [operand] if is_constant(operand) && padded_length(&target).is_none() => Some(self.expr(operand)?),
-            _ => None,
-        };
-        let mut value = self.construct("CAST", rule, expr)?;
-        if let Some(Value { size, constant, elements, .. }) = constant {
-            value = Value { size, constant, elements, ..value };
-        }
-        // A stored text that is read as a number is short, or fails.
-        if expr.ty.class() == Some(Class::Decimal) {
-            value.size = value.size.without(|origin| origin != Origin::Recursion);
-        }
-        self.pad_to_types(&mut value, [&*target].into_iter())?;
-        Ok(value)
-    }
-
-    /// Allows for the types such as `char(n)` that a value is made to fit.
-    pub(super) fn pad_to_types<'t>(&self, value: &mut Value, types: impl Iterator<Item = &'t str>) -> Bounded<()> {
-        for (name, length) in types.filter_map(|name| Some((name, padded_length(name)?))) {
-            if length > 1_000.0 && name.ends_with("[]") {
-                return unbounded("An array of so long a padded type is too large. Use text[].");
-            }
-            value.size.fixed += length;
-            value.memory.fixed += length;
-            value.is_padded |= !value.size.is_small();
-        }
-        Ok(())
-    }
-
-    /// A chain of operators, which the database applies from the left.
-    fn operation(&mut self, expr: &mut Expr) -> Bounded<Value> {
-        let Kind::Form(_, pieces) = &mut expr.kind else { return Ok(Value::short()) };
-        let (mut left, mut rule, mut at) = (None::<(Value, Ty)>, Rule::new(Growth::Part), 0);
-        while at < pieces.len() {
-            let (right, ty) = match &mut pieces[at] {
-                Piece::Expr(operand) => (self.expr(operand)?, operand.ty.clone()),
-                Piece::Query(query) => (self.subquery(query)?, Ty::Unknown),
-                other => {
-                    rule = self.operator(other).unwrap_or(rule);
-                    at += 1;
-                    continue;
-                }
-            };
-            let Some((value, left_ty)) = left.take() else {
-                (left, at) = (Some((right, ty)), at + 1);
-                continue;
-            };
-            // Only arrays and JSON are compared element by element. Ranges and extensions' types are not.
-            let is_whole = |ty: &Ty| ty.class().is_some_and(|class| class != Class::Groupable);
-            if matches!(rule.work, Work::Contains(_)) && (is_whole(&left_ty) || is_whole(&ty)) {
-                rule.work = Work::Shapes;
-            }
-            let mut call = Call::new("an operator", vec![value, right]);
-            left = Some((self.apply(rule, &mut call)?, Ty::Unknown));
-            if !call.checks.is_empty() && self.plan.shares.is_some() {
-                at = self.add_operator_checks(&call, pieces, at)?;
-            }
-            (rule, at) = (Rule::new(Growth::Part), at + 1);
-        }
-        Ok(left.map_or_else(Value::short, |(value, _)| value))
-    }
-
-    fn operator(&self, piece: &Piece) -> Option<Rule> {
-        match piece {
-            Piece::Symbol(symbol) => {
-                let qualified = symbol.strip_prefix("OPERATOR(").and_then(|rest| rest.strip_suffix(')'));
-                self.rules.operator(qualified.and_then(|name| name.rsplit('.').next()).unwrap_or(symbol))
-            }
-            Piece::Word(word) => self.rules.operator(word),
-            _ => None,
-        }
-    }
-
-    /// Adds the checks of the operator whose right operand is at `right`, and returns that operand's new place.
-    fn add_operator_checks(&mut self, call: &Call<'_>, pieces: &mut Vec<Piece>, right: usize) -> Bounded<usize> {
-        // All that comes before the operator is its left operand.
-        let is_operand = |piece: &Piece| matches!(piece, Piece::Expr(_) | Piece::Query(_) | Piece::Word(")"));
-        let end = pieces[..right].iter().rposition(is_operand).map_or(0, |last| last + 1);
-        let mut left = match <[Piece; 1]>::try_from(pieces.drain(..end).collect::<Vec<_>>()) {
-            Ok([Piece::Expr(only)]) => only,
-            Ok(other) => Expr::form(Shape::Operation, other),
-            Err(several) => Expr::form(Shape::Operation, several),
-        };
-        match &mut pieces[right - end] {
-            Piece::Expr(right) => self.add_checks(&call.checks, &mut [&mut left, right])?,
-            other => self.add_checks_against_rows(&call.checks, &mut left, other)?,
-        }
-        pieces.insert(0, Piece::Expr(left));
-        Ok(right - end + 1)
-    }
-
     /// Comparing two long values takes a look at both. A short one ends the comparison early.
     fn comparison(&mut self, expr: &mut Expr) -> Bounded<Value> {
         let (values, queries) = self.operands(expr)?;
@@ -325,23 +224,12 @@ pub(super) fn arguments(expr: &mut Expr) -> Vec<&mut Expr> {
     expr.operands_mut().map(bare).collect()
 }
 
-fn symbols(expr: &Expr) -> impl Iterator<Item = &str> {
+pub(super) fn symbols(expr: &Expr) -> impl Iterator<Item = &str> {
     expr.pieces().iter().filter_map(|piece| if let Piece::Symbol(sql) = piece { Some(&**sql) } else { None })
 }
 
 /// A function's or type's name, without its schema, quotes and modifiers.
-fn bare_name(sql: &str) -> &str {
+pub(super) fn bare_name(sql: &str) -> &str {
     let name = sql.split(['(', '[']).next().unwrap_or(sql);
     name.rsplit('.').next().unwrap_or(name).trim_matches(['"', '`'])
-}
-
-/// The `n` of a type that pads its values, such as `char(n)` or `bit(n)`.
-fn padded_length(sql: &str) -> Option<f64> {
-    const PADDED: [&str; 8] =
-        ["char", "character", "nchar", "national char", "national character", "bpchar", "bit", "fixedstring"];
-    let length = sql.split_once('(')?.1.split(')').next()?.trim_matches('\'');
-    PADDED
-        .iter()
-        .any(|name| name.eq_ignore_ascii_case(bare_name(sql)))
-        .then(|| crate::parse::number::value(length).unwrap_or(1e9))
 }

@@ -11,11 +11,13 @@
 //! This runs before the predicate guard, which then keeps the checks away from hidden rows like anything else that can
 //! fail. [`expansion`] bounds the size of the query itself.
 
+mod casts;
 mod check;
 mod collecting;
 mod expansion;
 mod expr;
 mod growth;
+mod operators;
 mod query;
 mod rules;
 mod size;

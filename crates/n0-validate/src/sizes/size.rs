@@ -156,7 +156,9 @@ impl Value {
     pub(super) fn of_literal(literal: &Literal) -> Self {
         match literal {
             Literal::Null | Literal::Bool(_) => Self::of(Size::fixed(5.0)),
-            Literal::Text(text) | Literal::Bits(_, text) => Self::of_text(text),
+            Literal::Text(text) => Self::of_text(text),
+            // Its digits are not those of the number that it can be read as.
+            Literal::Bits(_, digits) => Self::of(Size::fixed(4.0 * digits.len() as f64)),
             Literal::Number(digits) => {
                 // PostgreSQL prints `1e9000` with all of its zeros.
                 let exponent = digits.split_once(['e', 'E']).and_then(|(_, exponent)| exponent.parse::<i32>().ok());

@@ -8,6 +8,8 @@ too_complex: with c0 as (select id as x from products)«20×, c¹ as (select x +
 too_complex: select x from «12×(select case when x > 1 then x when x < 0 then x else x end as x from »(select id as x from customers) t«12×) t»
 too_complex: select count(*) from products where «24×(»id = 1«24× between (id > 0) and (id > 1))»
 too_complex: select count(*) from (select id from products«400× union all select id from products») t where id = 0«400× or id + ¹ = 0»
+ends: with c0 as (select id from products where id = 1)«10×, c¹ as (select id from c⁰ union all select id from c⁰)» select count(*) from c10
+ends: select max(x) from «13×(select x + x as x from »(select id as x from products) t«13×) t»
 answer: with c0 as (select id, price as x from products)«40×, c¹ as (select id, x + 1 as x from c⁰ where id > ¹)» select count(*) from c40
 answer: with c0 as (select id from products)«5×, c¹ as (select id from c⁰ union all select id from c⁰)» select count(*) from c5
 answer: select max(x) from «6×(select x + x as x from »(select id as x from products) t«6×) t»

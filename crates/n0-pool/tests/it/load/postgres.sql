@@ -51,6 +51,7 @@ unsupported: select length(format('%*s', 900000000, 'a'))
 too_large: select «20×length(('¹'::text)::char(10000000) || 'x'), » 1
 unsupported: select cardinality(array_fill('a'::text, array[100])::char(10000000)[])
 too_large: select length(pg_catalog.bpchar('a'::bpchar, 900000000, true) || 'x')
+too_large: select length(repeat('a', x'30000000'::int))
 too_large: select npoints(polygon(50000000, circle '<(0,0),1>'))
 ends: select length(«30×row(»'"'::text«30×)»::text)
 too_large: with recursive r(x) as (select row('"'::text) union all select row(x) from r) select max(length(x::text)) from r
@@ -90,6 +91,8 @@ answer: select string_agg(distinct kind, ',' order by kind), array_agg(distinct 
 answer: select distinct string_agg(name, ',' order by id) filter (where id < 3) from products order by string_agg(name, ',' order by id) filter (where id < 3)
 answer: select string_agg(name, ',') over (order by id rows 1 preceding) from products order by id offset 4 limit 1
 answer: select json_agg(json_build_object('id', id, 'items', (select json_agg(quantity order by quantity) from order_items where product_id = p.id and quantity > 99))) from products p where id = 1
+answer: select c.name, string_agg(c.name || o.id, ',' order by o.id) <> '' from customers c join orders o on o.customer_id = c.id where c.id = 311 group by c.id
+answer: select c.name, string_agg(c.country, ',') from customers c where c.id = 311 group by c.id
 answer: select (array_agg(p order by id desc))[1].name from products p
 answer: select array_to_string(array(select name from products order by id desc limit 3), ', ')
 answer: select count(*) from products where id = any (array(select product_id from events where id < 50))

@@ -155,6 +155,7 @@ pub(super) struct Counter {
     pub add: &'static str,
     /// Takes bytes off, and is true.
     pub release: &'static str,
+    /// The name of the aggregate that adds up.
     pub sum: &'static str,
     /// The size at which the database would cut an aggregate's result short.
     pub largest_aggregate: f64,

@@ -50,7 +50,7 @@ fn rules(functions: Table, operators: Table) -> Rules {
                 value: "@n0_collected",
                 add: "(@n0_collected := @n0_collected + CAST(# AS SIGNED))",
                 release: "(@n0_collected := greatest(0, @n0_collected - CAST(coalesce(#, 0) AS SIGNED))) IS NOT NULL",
-                sum: "sum(#)",
+                sum: "sum",
                 // A character short of the session's `group_concat_max_len`.
                 largest_aggregate: 16_777_212.0,
                 counts_rows: false,

@@ -33,7 +33,7 @@ pub(super) static RULES: LazyLock<Rules> = LazyLock::new(|| Rules {
                   AS pg_catalog.float8) + # AS pg_catalog.text), TRUE) AS pg_catalog.float8)",
             release: "pg_catalog.set_config('n0.collected', CAST(greatest(0, CAST(pg_catalog.current_setting(\
                       'n0.collected') AS pg_catalog.float8) - coalesce(#, 0)) AS pg_catalog.text), TRUE) IS NOT NULL",
-            sum: "pg_catalog.sum(#)",
+            sum: "pg_catalog.sum",
             largest_aggregate: f64::MAX,
             counts_rows: true,
         }),
