@@ -26,8 +26,10 @@ pub(crate) struct Definition {
     /// The relations that a query on it reads in turn.
     reads: Vec<Name>,
     /// For an engine's own use: a digest of a cheaper description of the relation, from when it last passed the check.
+    #[cfg_attr(not(feature = "mysql"), allow(dead_code, reason = "only MySQL's check keeps state"))]
     pub(crate) digest: AtomicU64,
     /// For an engine's own use: whether the server has refused to give that description.
+    #[cfg_attr(not(feature = "mysql"), allow(dead_code, reason = "only MySQL's check keeps state"))]
     pub(crate) is_restricted: AtomicBool,
 }
 
