@@ -10,16 +10,18 @@ use super::check::{CHECK, Call, Check, Limit, Measure, fill};
 use super::expr::{arguments, either};
 use super::query::Destination;
 use super::rules::Rule;
-use super::size::{Size, Value};
+use super::size::{Origin, Size, Value};
 use super::{Bounded, Sizer};
 use crate::syntax::Shape;
 use crate::tree::{Callee, Expr, Kind, Piece};
-use crate::ty::Ty;
+use crate::ty::{Class, Ty};
 
 /// What the database keeps beside each value that it collects.
 const BYTES_PER_VALUE: f64 = 8.0;
 /// The same for each row in a hash table.
 const BYTES_PER_ROW: f64 = 64.0;
+/// How many copies of a constant a planner may hold.
+const PLANNED_COPIES: f64 = 12.0;
 
 impl Sizer<'_> {
     /// A second aggregate over the same rows does the counting, so the caller's own stays as it is:
@@ -69,16 +71,26 @@ impl Sizer<'_> {
         let mut value = collection_of(either(queries.into_iter()));
         value.memory.add(&Size::checked(), 2.0);
         self.totals.checks += 1;
-        if self.plan.shares.is_some()
-            && let Some(at) = expr.pieces().iter().position(|piece| matches!(piece, Piece::Query(_)))
-        {
+        if self.plan.shares.is_some() {
             let mut element = fill("n0_element", []);
             let so_far = fill("pg_catalog.sum(#) OVER (ROWS UNBOUNDED PRECEDING)", [self.bytes_of(&element, &value)?]);
             self.only_if(self.within(so_far, Limit::Value), &mut element)?;
-            if let Kind::Form(_, pieces) = &mut expr.kind {
-                pieces.insert(at + 1, Piece::Word(") AS n0_rows (n0_element)"));
-                pieces.splice(at..at, [Piece::Word("SELECT"), Piece::Expr(element), Piece::Word("FROM (")]);
-            }
+            select_from_query(expr, element, fill("AS n0_rows (n0_element)", []));
+        }
+        Ok(value)
+    }
+
+    /// Checks a scalar subquery's result before the planner makes a constant of it.
+    pub(super) fn planned_subquery(&mut self, expr: &mut Expr) -> Bounded<Value> {
+        let mut value = self.choice(expr)?;
+        if value.size.is_small() || value.reads_row || expr.ty.class().is_some_and(Class::is_short) {
+            return Ok(value);
+        }
+        value.memory.add(&Size::unchecked(Origin::Planned), PLANNED_COPIES);
+        self.totals.checks += 1;
+        if let Some(shares) = self.plan.shares {
+            let is_small = self.at_most(fill("byteSize(*)", []), shares.planned_bytes, Limit::Value);
+            select_from_query(expr, fill("*", []), fill("WHERE #", [is_small]));
         }
         Ok(value)
     }
@@ -150,6 +162,16 @@ impl Sizer<'_> {
         let Some(counter) = &self.rules.sql.counter else { return bytes };
         let has_room = self.within(fill(counter.value, []), Limit::Memory);
         fill("CASE WHEN # THEN - # + # END", [has_room, fill(counter.value, []), fill(counter.add, [bytes])])
+    }
+}
+
+/// Puts `SELECT item FROM (query) rest` in the place of a construct's query.
+fn select_from_query(expr: &mut Expr, item: Expr, rest: Expr) {
+    if let Kind::Form(_, pieces) = &mut expr.kind
+        && let Some(at) = pieces.iter().position(|piece| matches!(piece, Piece::Query(_)))
+    {
+        pieces.splice(at + 1..at + 1, [Piece::Word(")"), Piece::Expr(rest)]);
+        pieces.splice(at..at, [Piece::Word("SELECT"), Piece::Expr(item), Piece::Word("FROM (")]);
     }
 }
 

@@ -60,6 +60,7 @@ impl Sizer<'_> {
                 self.totals.has_grouping_sets |= ["ROLLUP", "CUBE", "SETS"].iter().any(|word| expr.has_word(word));
                 self.choice(expr)
             }
+            Shape::Subquery if self.rules.plans_with_subquery_results() => self.planned_subquery(expr),
             Shape::Nested | Shape::Collate | Shape::Case | Shape::Subquery => self.choice(expr),
             Shape::Sort | Shape::Clause | Shape::Set | Shape::Matcher => self.choice(expr),
         }
@@ -79,7 +80,7 @@ impl Sizer<'_> {
     }
 
     /// A construct that gives one of its operands as it is.
-    fn choice(&mut self, expr: &mut Expr) -> Bounded<Value> {
+    pub(super) fn choice(&mut self, expr: &mut Expr) -> Bounded<Value> {
         let (values, queries) = self.operands(expr)?;
         Ok(either(values.into_iter().chain(queries)))
     }
@@ -148,7 +149,18 @@ impl Sizer<'_> {
 
     /// Comparing two long values takes a look at both. A short one ends the comparison early.
     fn comparison(&mut self, expr: &mut Expr) -> Bounded<Value> {
-        let (values, queries) = self.operands(expr)?;
+        // The subquery of `IN` gives a set, which is no constant.
+        let is_set = |at: usize, shape| at > 0 && shape == Some(Shape::Subquery);
+        let has_in = expr.has_word("IN");
+        let (mut values, mut queries) = (Vec::new(), Vec::new());
+        for piece in expr.pieces_mut() {
+            match piece {
+                Piece::Expr(set) if has_in && is_set(values.len(), set.shape()) => queries.push(self.choice(set)?),
+                Piece::Expr(operand) => values.push(self.expr(operand)?),
+                Piece::Query(query) => queries.push(self.subquery(query)?),
+                _ => {}
+            }
+        }
         let is_long = |value: &&Value| !value.size.is_small();
         let mut looked_at = Size::default();
         if let [first, others @ ..] = &values[..]

@@ -124,6 +124,8 @@ struct Plan {
 #[derive(Clone, Copy)]
 struct Shares {
     bytes: f64,
+    /// For the result of a subquery that the planner runs.
+    planned_bytes: f64,
     steps: f64,
     /// Whether a finished group gives its bytes back to the counter.
     groups_free_memory: bool,
@@ -163,6 +165,7 @@ impl Plan {
         let largest = limits.value_bytes as f64 / totals.most_copies.max(1.0);
         self.shares = Some(Shares {
             bytes: largest.min(memory / totals.memory.checked.max(1.0)),
+            planned_bytes: memory / totals.memory.copies_of(Origin::Planned).max(1.0),
             steps: steps / totals.step_shares.max(1.0),
             groups_free_memory: !totals.has_grouping_sets,
         });

@@ -35,6 +35,8 @@ pub(super) enum Origin {
     Stored(usize, Option<usize>),
     /// The previous step of a recursive query, which may have grown to any size.
     Recursion,
+    /// A subquery's result that the planner holds as a constant. Only a value's memory has it, to count the copies.
+    Planned,
 }
 
 /// What is known of an expression's value.
@@ -120,6 +122,10 @@ impl Size {
 
     pub(super) fn comes_from(&self, origins: &[Origin]) -> bool {
         self.unchecked.iter().any(|(origin, _)| origins.contains(origin))
+    }
+
+    pub(super) fn copies_of(&self, origin: Origin) -> f64 {
+        self.unchecked.iter().find(|(own, _)| *own == origin).map_or(0.0, |(_, copies)| *copies)
     }
 
     /// The stored values of which it has more than so many copies.

@@ -18,6 +18,8 @@ too_large: select «8×length(arrayStringConcat(groupArray(concat(payload, repea
 too_large: select length(range(400000000))
 too_large: select sum(length(repeat(payload, 100000))) from events
 too_large: select length(arrayFlatten(arrayMap(x -> range(x), range(30000))))
+too_large: select «8×length(groupArray((select max(body) from docs))), » 1 from products
+too_large: select count(*) from products where replace(name, 'a', repeat((select max(body) from docs), id * 5000)) like concat('%', name)
 too_large: with recursive r as (select 'a' as s union all select concat(s, s) from r) select max(length(s)) from r
 
 -- Ordinary work.
@@ -26,3 +28,6 @@ answer: select length(groupArray(payload)), uniqExact(payload) from events
 answer: select sum(editDistance(payload, kind)), countIf(match(lower(hex(payload)), '3a.*3b')), sum(length(extractAll(payload, '[0-9]+'))) from events
 answer: select JSONExtractString(doc, 'title'), length(replaceAll(body, 'prose', 'verse!')) from docs where id = 2
 answer: select countIf(arrayExists(tag -> tag like concat(left(name, 0), '%'), tags)), countIf(hasAny(tags, ['a', 'b'])) from products
+answer: select length((select body from docs where id = 2))
+answer: select (select name, id from products where id = 1).1, (select name from products where id < 0) is null or true
+answer: with (select groupArray(id) from products) as ids, (select groupBitmapState(toUInt32(id)) from products) as bits select countIf(has(ids, product_id)), countIf(bitmapContains(bits, toUInt32(product_id))) from events where kind in (select kind from events)

@@ -206,6 +206,11 @@ impl Rules {
         self.dialect == Dialect::MySql
     }
 
+    /// Whether the planner runs each scalar subquery, and keeps copies of its result that no limit of its own counts.
+    pub(super) fn plans_with_subquery_results(&self) -> bool {
+        self.dialect == Dialect::ClickHouse
+    }
+
     /// Whether a plan can hold the values of a row that the planner has read.
     pub(super) fn quotes_stored_values(&self) -> bool {
         self.dialect == Dialect::MySql
