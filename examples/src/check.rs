@@ -22,12 +22,7 @@ pub(crate) async fn check(settings: &Settings, host: Host, principal: Option<Pri
     }
     sound &= report("jobs", settings.jobs.check(settings).await.map(Into::into));
     for (name, database) in &databases {
-        sound &= report(&format!("connections.{name}"), describe(database).await);
-        if let Ok(validator) = database.validator().await {
-            let unenforced = database.unenforced_limits().await.unwrap_or_default();
-            validator.withheld().iter().for_each(|note| println!("note    connections.{name}: {note}"));
-            unenforced.iter().for_each(|note| println!("note    connections.{name}: {note}"));
-        }
+        sound &= report(&format!("connections.{name}"), describe(name, database).await);
     }
     match (&gateway, &principal) {
         (None, _) => println!("\nA front end reaches no database. Check the workspaces and policies on a worker."),
@@ -59,10 +54,16 @@ fn report(subject: &str, outcome: Result<String>) -> bool {
     outcome.is_ok()
 }
 
-async fn describe(database: &Database) -> Result<String> {
+/// One line on the database, then a line for each thing that n0 withholds or cannot enforce.
+async fn describe(name: &str, database: &Database) -> Result<String> {
     database.refresh().await?;
-    let tables = database.validator().await?.catalog().tables.len();
-    Ok(format!("{} answers, and the policy compiles; tables allowed: {tables}", database.dialect()))
+    let validator = database.validator().await?;
+    let tables = validator.catalog().tables.len();
+    let mut finding = format!("{} answers, and the policy compiles; tables allowed: {tables}", database.dialect());
+    for note in validator.withheld().iter().chain(&database.unenforced_limits().await?) {
+        finding += &format!("\nnote    connections.{name}: {note}");
+    }
+    Ok(finding)
 }
 
 fn tool_names(gateway: &Gateway, principal: &Principal) -> String {

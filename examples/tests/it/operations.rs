@@ -120,6 +120,18 @@ fn check_shows_what_a_tenant_would_see() {
 }
 
 #[test]
+fn check_says_when_the_role_cannot_limit_temporary_files() {
+    let url = postgres().shop();
+    postgres().psql(&url, "create role check_reader login in role pg_read_all_data");
+    for (role, is_noted) in [("postgres", false), ("check_reader", true)] {
+        let output = Host::new("gateway", SHOP_TOML, &postgres().url_as(role, &url)).output(&["--check"]);
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success(), "{report}");
+        assert_eq!(report.contains("note    connections.shop: the role may not set `temp_file_limit`"), is_noted);
+    }
+}
+
+#[test]
 fn only_a_listed_origin_passes_a_browsers_preflight() {
     let gateway = shop("[http]\nallowed_origins = ['https://app.example.com']").serve();
     for (origin, allowed) in [("https://app.example.com", true), ("https://other.example.com", false)] {
