@@ -49,15 +49,16 @@ pub(super) fn at_login(fault: Fault) -> Error {
 }
 
 fn classify(code: u32, message: &str) -> Fault {
+    let at_its_limit = || Rejection::new(Code::Busy, "The database is at its limit. Retry in a few seconds.").into();
     match code {
         // TIMEOUT_EXCEEDED, TOO_SLOW
         159 | 160 => Fault::Timeout,
         // UNKNOWN_USER, WRONG_PASSWORD, REQUIRED_PASSWORD, IP_ADDRESS_NOT_ALLOWED, AUTHENTICATION_FAILED
         192..=195 | 516 => Fault::Unreachable(wrong("has a user or password that the server refuses").into()),
         // QUOTA_EXCEEDED, TOO_MANY_SIMULTANEOUS_QUERIES, CANNOT_SCHEDULE_TASK, SERVER_OVERLOADED
-        201 | 202 | 439 | 745 => {
-            Rejection::new(Code::Busy, "The database is at its limit. Retry in a few seconds.").into()
-        }
+        201 | 202 | 439 | 745 => at_its_limit(),
+        // MEMORY_LIMIT_EXCEEDED, where the limit is the whole server's and so says nothing of this query.
+        241 if message.contains("(total)") => at_its_limit(),
         // SOCKET_TIMEOUT, NETWORK_ERROR, ALL_CONNECTION_TRIES_FAILED: a shard is out of reach. QUERY_WAS_CANCELLED.
         209 | 210 | 279 | 394 => lost(message.to_owned()),
         1000 if message.contains("too long") => {

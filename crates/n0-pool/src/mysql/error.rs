@@ -48,11 +48,9 @@ impl From<Driver> for Fault {
     fn from(error: Driver) -> Self {
         match error {
             Driver::Server(error) if ends_session(&error) => Self::Lost(Error::new("MySQL ended the session", error)),
-            // The statement's deadline, on each server, and the wait for a lock.
-            Driver::Server(ServerError { code: 3024 | 1969 | 1205, .. }) => Self::Timeout,
-            Driver::Server(error @ ServerError { code: 1317, .. }) => {
-                Self::Lost(Error::new("MySQL stopped the query", error))
-            }
+            // The statement's deadline, on each server, and the wait for a lock. A deadline that passes inside a regular
+            // expression is reported as an interruption.
+            Driver::Server(ServerError { code: 3024 | 1969 | 1205 | 1317, .. }) => Self::Timeout,
             // An unknown database, column, table or index suggests a stale catalog.
             Driver::Server(ServerError { code, message, state: _ }) => Self::Query(QueryError {
                 sqlstate: code.to_string(),
