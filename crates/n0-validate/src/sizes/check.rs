@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use n0_core::{Code, Limits, Rejection};
 
 use super::rules::Rules;
-use super::size::{Size, Value};
+use super::size::{Origin, Size, Value};
 use super::{Bounded, Sizer, unbounded};
 use crate::Validator;
 use crate::syntax::{Literal, Shape};
@@ -143,7 +143,12 @@ impl Sizer<'_> {
     /// Notes a check that a call needs.
     pub(super) fn require(&mut self, call: &mut Call<'_>, mut check: Check) -> Bounded<()> {
         if check.limit != Limit::Steps && !self.rules.checks_values() {
-            return Ok(());
+            // The database's own limit does not hold while its planner multiplies constants.
+            let multiplies = check.measures.len() > 1 || check.factor > 1.0;
+            if !multiplies || call.values.iter().any(|value| value.reads_row) {
+                return Ok(());
+            }
+            self.totals.memory.add(&Size::unchecked(Origin::Planned), self.rules.folded_copies());
         }
         for measure in &mut check.measures {
             if let Measure::Bytes(at) = *measure
@@ -219,7 +224,8 @@ impl Sizer<'_> {
     pub(super) fn within(&self, amount: Expr, limit: Limit) -> Expr {
         let shares = self.plan.shares;
         let most = match limit {
-            Limit::Value => shares.map_or(0.0, |shares| shares.bytes),
+            Limit::Value if self.rules.checks_values() => shares.map_or(0.0, |shares| shares.bytes),
+            Limit::Value => shares.map_or(0.0, |shares| shares.planned_bytes),
             Limit::Steps => shares.map_or(0.0, |shares| shares.steps),
             Limit::Memory => self.limits.memory_bytes as f64,
         };

@@ -33,10 +33,12 @@ impl Sizer<'_> {
         let mut call = Call::new("an aggregate", values);
         self.measure_overused(&mut call)?;
         self.add_checks(&call.checks, &mut arguments(expr))?;
-        // The arguments are computed for the counter too, and the result is copied out of the aggregate's state.
-        let mut memory = call.memory().times(2.0);
+        // The arguments are computed for both checks too, and the result is copied out of the aggregate's state.
+        let mut memory = call.memory().times(3.0);
         let operands = either(call.values.into_iter());
         memory.add(&operands.size, 1.0);
+        // Every aggregate takes in a row before the counter can fail.
+        memory.add(&operands.size.built(), overhead);
         memory.add(&Size::checked(), 2.0);
         let value = Value { memory, is_json: rule.gives_json, is_volatile: false, ..collection_of(operands) };
         let Some(counter) = &self.rules.sql.counter else { return Ok(value) };
@@ -80,16 +82,25 @@ impl Sizer<'_> {
         Ok(value)
     }
 
-    /// Checks a scalar subquery's result before the planner makes a constant of it.
-    pub(super) fn planned_subquery(&mut self, expr: &mut Expr) -> Bounded<Value> {
+    /// The database keeps copies of a scalar subquery's result until the query ends. A result that the planner makes
+    /// a constant of is checked first.
+    pub(super) fn scalar_subquery(&mut self, expr: &mut Expr) -> Bounded<Value> {
         let mut value = self.choice(expr)?;
-        if value.size.is_small() || value.reads_row || expr.ty.class().is_some_and(Class::is_short) {
+        if value.size.is_small() || expr.ty.class().is_some_and(Class::is_short) {
+            return Ok(value);
+        }
+        if self.rules.quotes_stored_values() && !value.reads_row {
+            // The planner may read its row by a key, before any check runs.
+            self.totals.quoted.add(&value.size, 1.0);
+        }
+        if value.reads_row || !self.rules.plans_with_subquery_results() {
+            value.memory.add(&value.size, self.rules.subquery_copies());
             return Ok(value);
         }
         value.memory.add(&Size::unchecked(Origin::Planned), PLANNED_COPIES);
         self.totals.checks += 1;
-        if let Some(shares) = self.plan.shares {
-            let is_small = self.at_most(fill("byteSize(*)", []), shares.planned_bytes, Limit::Value);
+        if self.plan.shares.is_some() {
+            let is_small = self.within(fill("byteSize(*)", []), Limit::Value);
             select_from_query(expr, fill("*", []), fill("WHERE #", [is_small]));
         }
         Ok(value)

@@ -60,8 +60,8 @@ impl Sizer<'_> {
                 self.totals.has_grouping_sets |= ["ROLLUP", "CUBE", "SETS"].iter().any(|word| expr.has_word(word));
                 self.choice(expr)
             }
-            Shape::Subquery if self.rules.plans_with_subquery_results() => self.planned_subquery(expr),
-            Shape::Nested | Shape::Collate | Shape::Case | Shape::Subquery => self.choice(expr),
+            Shape::Subquery => self.scalar_subquery(expr),
+            Shape::Nested | Shape::Collate | Shape::Case => self.choice(expr),
             Shape::Sort | Shape::Clause | Shape::Set | Shape::Matcher => self.choice(expr),
         }
     }

@@ -43,6 +43,9 @@ impl Sizer<'_> {
         result.checked_square = call.checked_square;
         result.memory.add(&call.memory(), 1.0);
         call.values.iter().for_each(|operand| result.inherit(operand));
+        if result.size.is_fixed() && !result.reads_row {
+            result.memory.add(&result.size, self.rules.folded_copies());
+        }
         result.is_padded |= matches!(rule.growth, Growth::Repeats | Growth::Pads(..) | Growth::Fills | Growth::Range);
         result.is_padded &= !result.size.is_small();
         result.is_shape |= rule.gives_shape;

@@ -54,8 +54,8 @@ pub(crate) fn bound(
     let mut plan = Plan::default();
     let mut totals = walk(query, &plan)?;
     if totals.quoted.stored_over(limits.memory_bytes as f64 / STORED_BYTES).next().is_some() {
-        let message = "The query compares one long column with other tables too many times. Filter on it in a \
-                       subquery, and join that.";
+        let message = "The query reads one long column in too many subqueries, or comparisons with other tables. \
+                       Read it once, in a subquery, and join that.";
         return Err(Rejection::new(Code::TooComplex, message));
     }
     if rules.checks_values() && plan.note_overused_columns(&totals, limits) {
@@ -94,7 +94,7 @@ struct Totals {
     memory: Size,
     /// The part of that which `WHERE` and `ON` take.
     in_conditions: Size,
-    /// The stored values that a plan may quote.
+    /// The stored values that the planner may read and quote.
     quoted: Size,
     /// The most copies of a checked value that any one value holds.
     most_copies: f64,
@@ -124,7 +124,7 @@ struct Plan {
 #[derive(Clone, Copy)]
 struct Shares {
     bytes: f64,
-    /// For the result of a subquery that the planner runs.
+    /// For a value that the planner computes, where the database limits all others itself.
     planned_bytes: f64,
     steps: f64,
     /// Whether a finished group gives its bytes back to the counter.

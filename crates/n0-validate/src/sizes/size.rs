@@ -35,7 +35,7 @@ pub(super) enum Origin {
     Stored(usize, Option<usize>),
     /// The previous step of a recursive query, which may have grown to any size.
     Recursion,
-    /// A subquery's result that the planner holds as a constant. Only a value's memory has it, to count the copies.
+    /// A result that the planner holds as a constant. Only a value's memory has it, to count the copies.
     Planned,
 }
 

@@ -16,6 +16,8 @@ too_large: select length(normalizeUTF8NFC(concat('a', repeat('\xcc\x81', 500000)
 -- Values that take the memory.
 too_large: select «8×length(arrayStringConcat(groupArray(concat(payload, repeat('¹', 500))))), » 1 from events
 too_large: select length(range(400000000))
+too_large: select count(*) from products where name like concat('%', left(repeat(replace('aaaaaaaaaa', 'a', 'aaaaaaaaaa'), 900000), id * 5000), 'b')
+too_large: select count(*) from products where 'a' like concat('%', hex(replace(toString(range(900000)), 'a', name)), 'b')
 too_large: select sum(length(repeat(payload, 100000))) from events
 too_large: select length(arrayFlatten(arrayMap(x -> range(x), range(30000))))
 too_large: select «8×length(groupArray((select max(body) from docs))), » 1 from products

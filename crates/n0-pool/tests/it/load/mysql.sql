@@ -8,6 +8,7 @@ too_large: select instr(body, concat(left(body, 100000), 'b')) from docs
 too_large: select length(substring_index(repeat('a', 4000000), concat(repeat('a', 2000000), 'b'), 1))
 too_large: select locate(concat(group_concat('aaaa' separator ''), 'b'), group_concat('aaaaaaaa' separator '')) from events
 too_large: select extractvalue(repeat('<a>1</a>', 5000), 'count(//a[count(//a[count(//a) > 0]) > 0])')
+timeout: select sum(length(regexp_replace(repeat('a', 20000 + id % 7), 'a', 'abcdef'))) from events
 ends: select repeat('a', 30000) regexp 'a*a*b|a.*c'
 too_large: select regexp_instr(repeat('a', 300000), concat(repeat('a', 900000), 'b'))
 ends: select count(*) from docs where body regexp 'a.*a.*[bc]'
@@ -28,6 +29,12 @@ too_large: select length(json_objectagg(id, repeat(payload, 1000))) from events
 too_large: select «10×length(space(id * 5000000¹)), » 1 from products where id = 1
 too_large: select «10×length(cast('¹' as binary(60000000))), » 1
 too_large: select json_length(concat('[', repeat('1,', 15000000), '1]'))
+too_complex: select «40×length((select body from docs where id = 1)), » 1
+too_large: select «8×length((select max(body) from docs)), » 1
+too_large: select «21×length(json_arrayagg(repeat(upper(json_quote(name)), id * 5000))), » 1 from customers
+too_large: select group_concat((select max(body) from docs)) from products
+too_large: select «2×length(json_arrayagg((select group_concat((select max(body) from docs)) from customers))), » 1 from customers
+answer: select «20×coalesce((select body from docs d where d.id = p.id + 2), 'none'), » 1 from products p where id = 1
 too_complex: select count(*) from docs d, products p where d.id = 1 and («200×p.name = concat(d.body, ¹) or » false)
 too_large: select count(distinct concat(id, repeat(repeat('a', 1000), 30000))) from products
 ends: select length(«30×hex(»name«30×)») from products where id = 1

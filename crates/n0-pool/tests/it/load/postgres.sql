@@ -29,6 +29,7 @@ too_large: select position((repeat('0', 100000) || '1')::varbit in repeat('0', 4
 unsupported: select strpos(repeat('a', (random() * 4000000)::int), 'b' || repeat('a', 2000000))
 
 -- Values that take the memory.
+too_large: select count(distinct concat(id, repeat(repeat('a', 20000000), 30000))) from customers
 too_large: select «8×length(string_agg(payload || '¹', repeat('x', 500))), » 1 from events
 too_large: select length(string_agg(repeat('x', 1000000), '')) from events
 too_large: select length(string_agg(distinct id || repeat('x', 100000), '')) from events where id < 2000

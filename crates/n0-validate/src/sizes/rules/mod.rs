@@ -206,6 +206,16 @@ impl Rules {
         self.dialect == Dialect::MySql
     }
 
+    /// A planner computes a call of constants itself, and makes this many more copies of the result.
+    pub(super) fn folded_copies(&self) -> f64 {
+        if self.dialect == Dialect::ClickHouse { 24.0 } else { 2.0 }
+    }
+
+    /// How many copies of a scalar subquery's result stay in buffers and caches.
+    pub(super) fn subquery_copies(&self) -> f64 {
+        if self.dialect == Dialect::MySql { 6.0 } else { 2.0 }
+    }
+
     /// Whether the planner runs each scalar subquery, and keeps copies of its result that no limit of its own counts.
     pub(super) fn plans_with_subquery_results(&self) -> bool {
         self.dialect == Dialect::ClickHouse
