@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use n0_testkit::{Client, Host, Postgres, free_port, postgres, tool_call, wait_for};
+use n0_testkit::{Client, Host, Postgres, SHOP_TOML, free_port, postgres, tool_call, wait_for};
 use serde_json::{Value, json};
 
 use crate::support::{SETTINGS, SLOW, shop, until_sleeping, until_stopped};
